@@ -1,0 +1,73 @@
+package protocol
+
+import "time"
+
+// Limits on what a client sends. Each is set above real use, and input past one
+// is refused with [CodeTooLarge] or [CodeInvalidArgument].
+const (
+	// MaxFrameBytes bounds one frame and one WebSocket message. It fits the
+	// longest text with every character escaped.
+	MaxFrameBytes = 1 << 20
+	// MaxHelloBytes bounds a frame from a client that has not yet signed in.
+	MaxHelloBytes = 16 << 10
+	// MaxBodyBytes bounds a REST body. It fits the longest list of members.
+	MaxBodyBytes = 2 << 20
+	// MaxJSONDepth bounds the nesting of objects and arrays in a frame or body.
+	MaxJSONDepth = 32
+
+	// MaxTextChars bounds a message's text, in Unicode code points.
+	MaxTextChars = 40_000
+	// MaxBlocksBytes bounds the JSON of all of a message's blocks.
+	MaxBlocksBytes = 128 << 10
+	// MaxMetadataBytes bounds the JSON of a message's or a channel's metadata.
+	MaxMetadataBytes = 16 << 10
+	// MaxNameChars bounds a channel's name, in Unicode code points.
+	MaxNameChars = 250
+	// MaxChannelIDBytes bounds a channel's id.
+	MaxChannelIDBytes = 64
+	// MaxIDBytes bounds a user id, a workspace id and a device name.
+	MaxIDBytes = 128
+	// MaxKeyBytes bounds an idempotency key.
+	MaxKeyBytes = 255
+
+	// MaxGroupMembers bounds a group. Private and public channels have no bound.
+	MaxGroupMembers = 256
+	// MaxUsersPerRequest bounds the users that one request adds to a channel.
+	MaxUsersPerRequest = 10_000
+	// MaxSyncCursors bounds the cursors of one sync.
+	MaxSyncCursors = 20_000
+	// MaxPageItems bounds a list's limit parameter.
+	MaxPageItems = 1000
+)
+
+// Limits on what a server sends or holds.
+const (
+	// DefaultPageItems is a page of messages or events when no limit is given.
+	DefaultPageItems = 100
+	// MaxPageBytes ends a REST page early, with has_more set.
+	MaxPageBytes = 8 << 20
+	// MaxListedUsers is the most users that an event names. A larger change of
+	// members gives only their count.
+	MaxListedUsers = 256
+	// MaxQueueBytes bounds what waits for one connection. A reader that falls
+	// further behind is closed with [CodeSlowReader] and resumes by sync.
+	MaxQueueBytes = 4 << 20
+	// SyncPageBytes ends a page of a sync. With its last frame a page stays
+	// under half of MaxQueueBytes, which leaves room for live events.
+	SyncPageBytes = 512 << 10
+	// DefaultRateLimit is a user's commands a second unless the operator sets it.
+	DefaultRateLimit = 100
+)
+
+// Limits on time.
+const (
+	// HelloTimeout is how long a new connection has to sign in.
+	HelloTimeout = 10 * time.Second
+	// PingInterval is how long a connection is quiet before the server pings it.
+	PingInterval = 25 * time.Second
+	// IdleTimeout is how long a connection may stay silent, or accept no bytes
+	// that wait for it, before it is closed.
+	IdleTimeout = 60 * time.Second
+	// KeyLifetime is the least time for which an idempotency key is remembered.
+	KeyLifetime = 24 * time.Hour
+)
