@@ -1,0 +1,233 @@
+package dunlin
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+const (
+	// maxResponseBytes bounds a REST answer. A page ends after MaxPageBytes, so
+	// its last item may run over.
+	maxResponseBytes = 2 * protocol.MaxPageBytes
+	// maxUnanswered is how often a safe call is tried when the server does not
+	// answer at all. It is low, so that a wrong URL fails in about a second.
+	maxUnanswered = 4
+	// maxRESTBackoff bounds the wait that a call adds to the server's own delay.
+	maxRESTBackoff = 2 * time.Second
+)
+
+// Config says which server a [Client] talks to, and as whom.
+type Config struct {
+	// URL is the server's base URL, such as "http://127.0.0.1:7420".
+	URL string
+	// Token is a fixed token. A connection ends for good when it expires.
+	Token string
+	// TokenSource replaces Token for clients that outlive one token.
+	TokenSource TokenSource
+	// HTTPClient carries REST calls and WebSocket handshakes. The default is
+	// [http.DefaultClient], or one that uses TLS if that is set.
+	HTTPClient *http.Client
+	// TLS configures WebTransport, and the default HTTPClient.
+	TLS *tls.Config
+}
+
+// Client calls one server as one user. It is safe for concurrent use.
+//
+// A call that is safe to repeat is retried after each retryable refusal until its
+// context ends, and a few times if the server does not answer.
+type Client struct {
+	baseURL string
+	http    *http.Client
+	tls     *tls.Config
+	tokens  *tokenCache
+}
+
+// New returns a client. It does not contact the server.
+func New(config Config) (*Client, error) {
+	base, err := url.Parse(config.URL)
+	if err != nil || (base.Scheme != "http" && base.Scheme != "https") || base.Host == "" || strings.ContainsAny(config.URL, "?#") {
+		return nil, fmt.Errorf("the server's URL must look like http://127.0.0.1:7420 or https://chat.example.com, not %.100q", config.URL)
+	}
+	if config.Token != "" && config.TokenSource != nil {
+		return nil, errors.New("set Token or TokenSource, not both")
+	}
+	return &Client{
+		baseURL: strings.TrimRight(config.URL, "/"),
+		http:    config.httpClient(),
+		tls:     config.TLS,
+		tokens:  newTokenCache(config.Token, config.TokenSource),
+	}, nil
+}
+
+func (c Config) httpClient() *http.Client {
+	switch {
+	case c.HTTPClient != nil:
+		return c.HTTPClient
+	case c.TLS == nil:
+		return http.DefaultClient
+	}
+	return &http.Client{Transport: &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		TLSClientConfig:   c.TLS.Clone(),
+		ForceAttemptHTTP2: true,
+		IdleConnTimeout:   protocol.IdleTimeout,
+	}}
+}
+
+// URL returns the server's base URL.
+func (c *Client) URL() string { return c.baseURL }
+
+// request is one REST call.
+type request struct {
+	method string
+	path   string
+	query  url.Values
+	body   any
+	// anonymous marks a route that takes no token.
+	anonymous bool
+	// unrepeatable marks a call that would take effect twice if it were repeated.
+	unrepeatable bool
+}
+
+// noAnswerError is a failure of the network, or of a proxy, rather than a refusal.
+type noAnswerError struct{ error }
+
+func (e noAnswerError) Unwrap() error { return e.error }
+
+// call makes a request, with retries, and decodes its answer.
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var (
+		answer     T
+		refused    error
+		unanswered int
+		renewed    bool
+		pause      = backoff{limit: maxRESTBackoff}
+	)
+	for {
+		token, err := c.tokenFor(ctx, r)
+		if err != nil {
+			return answer, err
+		}
+		if answer, err = callOnce[T](ctx, c, r, token); err == nil {
+			return answer, nil
+		}
+		if ctx.Err() != nil {
+			return answer, gaveUp(ctx, refused)
+		}
+		refusal, isRefusal := errors.AsType[*protocol.Error](err)
+		_, isNoAnswer := errors.AsType[noAnswerError](err)
+		switch {
+		case isRefusal && refusal.Code == protocol.CodeTokenExpired && c.tokens.renewable() && !renewed:
+			c.tokens.discard(token)
+			renewed = true
+			continue
+		case isRefusal && refusal.Retryable() && (!r.unrepeatable || refusal.Code == protocol.CodeRateLimited):
+			refused = err
+		case isNoAnswer && !r.unrepeatable && unanswered+1 < maxUnanswered:
+			unanswered++
+		default:
+			return answer, err
+		}
+		if !sleep(ctx, pause.after(err), nil) {
+			return answer, gaveUp(ctx, err)
+		}
+	}
+}
+
+func (c *Client) tokenFor(ctx context.Context, r request) (string, error) {
+	if r.anonymous {
+		return "", nil
+	}
+	return c.tokens.get(ctx)
+}
+
+// gaveUp is the error of a retry loop whose context ended. The last failure says
+// more than the context does, so both are in the chain.
+func gaveUp(ctx context.Context, last error) error {
+	if last == nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w; gave up: %w", last, ctx.Err())
+}
+
+func callOnce[T any](ctx context.Context, c *Client, r request, token string) (T, error) {
+	var answer T
+	httpRequest, err := c.newRequest(ctx, r, token)
+	if err != nil {
+		return answer, err
+	}
+	response, err := c.http.Do(httpRequest)
+	if err != nil {
+		return answer, noAnswerError{err}
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	if err != nil {
+		return answer, noAnswerError{fmt.Errorf("%s %s: read the answer: %w", r.method, r.path, err)}
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return answer, failure(r, response.StatusCode, body)
+	}
+	if err := protocol.Unmarshal(body, &answer); err != nil {
+		return answer, fmt.Errorf("%s %s: the answer is not a Dunlin server's: %w", r.method, r.path, err)
+	}
+	return answer, nil
+}
+
+func (c *Client) newRequest(ctx context.Context, r request, token string) (*http.Request, error) {
+	target := c.baseURL + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	var body []byte
+	if r.body != nil {
+		var err error
+		if body, err = encode(r.body); err != nil {
+			return nil, err
+		}
+	}
+	httpRequest, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if r.body != nil {
+		httpRequest.Header.Set("Content-Type", "application/json")
+	}
+	if token != "" {
+		httpRequest.Header.Set("Authorization", "Bearer "+token)
+	}
+	return httpRequest, nil
+}
+
+// encode refuses what has no JSON form as the server would.
+func encode(request any) ([]byte, error) {
+	data, err := protocol.Marshal(request)
+	if err != nil {
+		return nil, protocol.Errorf(protocol.CodeMalformed, "the request is not valid JSON in UTF-8: %v", err)
+	}
+	return data, nil
+}
+
+// failure turns an answer that is not a success into an error.
+func failure(r request, status int, body []byte) error {
+	var refusal protocol.Error
+	if protocol.Unmarshal(body, &refusal) == nil && refusal.Code != "" {
+		refusal.Status = status
+		return &refusal
+	}
+	err := fmt.Errorf("%s %s: %d %s, and not from a Dunlin server", r.method, r.path, status, http.StatusText(status))
+	if status >= http.StatusInternalServerError {
+		return noAnswerError{err}
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package dunlin
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// resyncFrame is the decoded form of a frame that has only a type.
+type resyncFrame struct{}
+
+// eventFrame is an event, with the length of its frame.
+type eventFrame struct {
+	protocol.Event
+	bytes int
+}
+
+// decodeFrame returns one of the frames that [session.handle] takes, or nil for a
+// frame that needs no handling.
+func decodeFrame(line []byte) (any, error) {
+	var frame any
+	switch frameType := protocol.TypeOf(line); frameType {
+	case protocol.TypeReady:
+		frame = new(protocol.ReadyFrame)
+	case protocol.TypeAck:
+		frame = new(protocol.AckFrame)
+	case protocol.TypeError:
+		frame = new(protocol.ErrorFrame)
+	case protocol.TypeSynced:
+		frame = new(protocol.SyncedFrame)
+	case protocol.TypeReceipt:
+		frame = new(protocol.ReceiptNotice)
+	case protocol.TypeResync:
+		return resyncFrame{}, nil
+	case protocol.TypePong:
+		return nil, nil
+	default:
+		return decodeEvent(frameType, line)
+	}
+	return frame, protocol.Unmarshal(line, frame)
+}
+
+// decodeEvent takes any frame with a channel_id and a seq for an event.
+func decodeEvent(frameType protocol.FrameType, line []byte) (any, error) {
+	frame := &eventFrame{bytes: len(line)}
+	if err := protocol.Unmarshal(line, &frame.Event); err != nil {
+		// A newer type may give a known field another shape. It still moves the cursor.
+		var place struct {
+			ChannelID string `json:"channel_id"`
+			Seq       uint64 `json:"seq"`
+		}
+		if frameType == protocol.TypeMessage || protocol.Unmarshal(line, &place) != nil {
+			return nil, err
+		}
+		frame.Event = protocol.Event{Type: frameType, Message: protocol.Message{ChannelID: place.ChannelID, Seq: place.Seq}}
+	}
+	if frame.ChannelID == "" || frame.Seq == 0 {
+		return nil, nil
+	}
+	return frame, nil
+}
+
+// handle applies a frame to the connection's state. An error ends the session.
+func (s *session) handle(frame any) error {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch frame := frame.(type) {
+	case *eventFrame:
+		c.feed.event(frame.Event, frame.bytes)
+	case *protocol.ReceiptNotice:
+		c.feed.inbox.addReceipt(frame.Receipt)
+	case *protocol.SyncedFrame:
+		c.feed.synced(frame, time.Now())
+	case resyncFrame:
+		c.feed.resync()
+	case *protocol.AckFrame:
+		return s.answered(frame, nil)
+	case *protocol.ErrorFrame:
+		if frame.CloseCode != 0 {
+			return s.closedBy(frame)
+		}
+		return s.answered(&protocol.AckFrame{Header: frame.Header}, &frame.Error)
+	}
+	c.updates.notify()
+	if c.feed.wantsSync() {
+		c.work.ring()
+	}
+	return nil
+}
+
+// answered passes an ack, or the refusal if that is not nil, to whoever made the
+// request. It needs conn.mu.
+func (s *session) answered(ack *protocol.AckFrame, refusal *protocol.Error) error {
+	if ack.ID == nil {
+		return nil
+	}
+	c, id, now := s.conn, *ack.ID, time.Now()
+	c.work.ring()
+	c.answers.notify()
+	switch {
+	case id == 0:
+	case id == s.refreshID:
+		s.refreshID = 0
+		s.refreshed <- refreshAnswer{lifetimeOf(ack.ExpiresInMS), refusal}
+	case id == c.feed.syncs.awaiting:
+		if refusal != nil && !c.feed.syncRefused(refusal, now) {
+			return finalError{fmt.Errorf("the server refused to sync: %w", refusal)}
+		}
+	default:
+		c.receipts.answered(id, refusal, now)
+		if send := c.outbox.answered(id, refusal, now); send != nil && refusal != nil {
+			send.finish(protocol.Sent{}, refusal)
+		} else if send != nil {
+			send.finish(protocol.Sent{ChannelID: ack.ChannelID, Seq: ack.Seq, TS: ack.TS}, nil)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package dunlin
+
+import (
+	"maps"
+
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// Update is what [Conn.Next] hands over: an [Event], [Receipt], [ChannelLost],
+// [Reset] or [Status]. Later versions add more, so ignore those you do not know.
+type Update interface{ isUpdate() }
+
+// Event is the next entry of a channel's log. Its type may be one that this
+// version does not know.
+type Event struct{ protocol.Event }
+
+// Receipt says that a member's cursor has reached a seq. It may repeat, and of
+// several that wait for one cursor only the highest is handed over.
+type Receipt struct{ protocol.Receipt }
+
+// ChannelLost says that the user is no longer a member. It is the only sign of a
+// removal that happened while the device was away.
+type ChannelLost struct{ ChannelID string }
+
+// Reset says that the server's history may have gone back, as after a restore.
+// Drop what was cached and fetch it again: every channel has restarted at its
+// latest event.
+type Reset struct{}
+
+// State is whether a [Conn] can reach its server.
+type State string
+
+// The states of a [Conn].
+const (
+	// Connecting covers the first attempt and every later one, with the waits between.
+	Connecting State = "connecting"
+	Connected  State = "connected"
+	// Closed is final.
+	Closed State = "closed"
+)
+
+// Status describes a [Conn]. As an [Update], only the latest is handed over.
+type Status struct {
+	State State
+	// Transport is the one in use, while the state is [Connected].
+	Transport Transport
+	// Err is why the last attempt or socket failed, while the state is not [Connected].
+	Err error
+	// Connects counts the times that the connection has signed in.
+	Connects int
+	// Migrations counts its moves to a new local socket, which need no signing in.
+	Migrations int
+}
+
+func (Event) isUpdate()       {}
+func (Receipt) isUpdate()     {}
+func (ChannelLost) isUpdate() {}
+func (Reset) isUpdate()       {}
+func (Status) isUpdate()      {}
+
+// Position is how far an app has read. Store it, as JSON for instance, and give it
+// back as [Options.Resume] to be handed exactly what came after.
+type Position struct {
+	// Epoch names the history that the cursors belong to. If it is empty, they are
+	// taken to be of the server's present one.
+	Epoch string `json:"epoch"`
+	// Cursors gives the seq of the last event handed over in each channel. A
+	// channel with none is delivered from the event that added the user.
+	Cursors map[string]uint64 `json:"cursors"`
+	// Since is the time up to which receipts were handed over.
+	Since protocol.TS `json:"since,omitzero"`
+}
+
+func (p Position) isZero() bool { return p.Epoch == "" && len(p.Cursors) == 0 }
+
+// clone returns a copy with a map of its own, which is never nil.
+func (p Position) clone() Position {
+	cursors := make(map[string]uint64, len(p.Cursors))
+	maps.Copy(cursors, p.Cursors)
+	p.Cursors = cursors
+	return p
+}
