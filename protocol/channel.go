@@ -64,7 +64,7 @@ func (r *CreateChannelRequest) Validate() error {
 // UpdateChannelRequest changes the fields that it holds.
 type UpdateChannelRequest struct {
 	Name     *string `json:"name,omitzero"`
-	Metadata RawJSON `json:"metadata,omitzero" doc:"Replaces the channel's metadata."`
+	Metadata RawJSON `json:"metadata,omitzero" doc:"Replaces the channel's metadata; null removes it."`
 }
 
 // Validate checks the request against the limits.

@@ -66,7 +66,7 @@ func checkName(name string) error {
 }
 
 func checkMetadata(metadata RawJSON) error {
-	if len(metadata) > 0 && metadata.Kind() != '{' {
+	if len(metadata) > 0 && metadata.Kind() != '{' && metadata.Kind() != 'n' {
 		return Errorf(CodeInvalidArgument, "metadata must be a JSON object")
 	}
 	return checkBytes("metadata", len(metadata), MaxMetadataBytes)

@@ -1,0 +1,97 @@
+package channel
+
+import (
+	"slices"
+
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// Create makes a channel with its first members in one commit, so that a retry
+// never finds half of one. It succeeds without change if the channel exists.
+type Create struct {
+	caller  Caller
+	request *protocol.CreateChannelRequest
+	members []string // sorted and distinct
+}
+
+// NewCreate checks what can be checked without the channel, and works out the
+// first members.
+func NewCreate(caller Caller, request *protocol.CreateChannelRequest) (*Create, error) {
+	manages := caller.Role.ManagesChannels()
+	if request.ID != "" && !manages {
+		return nil, protocol.Errorf(protocol.CodeForbidden, "choosing a channel's id needs the server or admin role; leave id out")
+	}
+	members := distinct(slices.Clone(request.Members))
+	if !manages || (request.Kind == protocol.KindDM && len(members) == 1) {
+		members = distinct(append(members, caller.User))
+	}
+	if request.Kind == protocol.KindDM && len(members) != 2 {
+		return nil, protocol.Errorf(protocol.CodeInvalidArgument, "a dm is between two users, and this one would have %d", len(members))
+	}
+	return &Create{caller, request, members}, checkRoom(request.Kind, len(members))
+}
+
+// Pair returns a DM's two users, sorted, and nil for any other kind.
+func (c *Create) Pair() []string {
+	if c.request.Kind != protocol.KindDM {
+		return nil
+	}
+	return c.members
+}
+
+// Allowed returns nil if the workspace's settings let the caller make this kind of channel.
+func (c *Create) Allowed() error {
+	settings := c.caller.Settings
+	switch c.request.Kind {
+	case protocol.KindDM:
+		return c.caller.allowed(settings.MembersCanOpenDMs, "open DMs")
+	case protocol.KindGroup:
+		return c.caller.allowed(settings.MembersCanCreateGroups, "create groups")
+	case protocol.KindPrivate:
+		return c.caller.allowed(settings.MembersCanCreatePrivate, "create private channels")
+	default:
+		return c.caller.allowed(settings.MembersCanCreatePublic, "create public channels")
+	}
+}
+
+// ChangesMembers implements [Command].
+func (*Create) ChangesMembers() bool { return true }
+
+// Decide implements [Command].
+func (c *Create) Decide(tx *Tx) (Result, error) {
+	kind := c.request.Kind
+	if tx.Info != nil {
+		// Handing back a public channel to one who asked for a private one would leak.
+		if KindOf(tx.Info) != kind || !slices.Equal(tx.Info.Pair, c.Pair()) {
+			return Result{}, protocol.Errorf(protocol.CodeConflict, "id %q belongs to another channel, of kind %s", tx.ID.ID, tx.Info.Kind)
+		}
+		return tx.result(false), nil
+	}
+	if err := c.Allowed(); err != nil {
+		return Result{}, err
+	}
+	info := &store.Info{
+		Kind:                string(kind),
+		Name:                c.request.Name,
+		Metadata:            unlessNull(c.request.Metadata),
+		CreatedBy:           c.caller.User,
+		CreatedTs:           max(1, int64(tx.Now)),
+		Pair:                c.Pair(),
+		HidesEarlierHistory: kind == protocol.KindGroup,
+	}
+	tx.putInfo(info)
+	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.caller.User, UserIds: c.members, Info: info})
+	for _, user := range c.members {
+		member := tx.newMember(user, event)
+		member.Owner = user == c.caller.User && kind != protocol.KindDM
+		tx.putMember(member)
+	}
+	return tx.result(true), nil
+}
+
+// distinct sorts users in place and drops repeats.
+func distinct(users []string) []string {
+	slices.Sort(users)
+	return slices.Compact(users)
+}

@@ -1,0 +1,110 @@
+package channel
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// joinChunk bounds the users that one commit adds. It is above the size of a
+// group, so a join that would overfill one fails whole.
+const joinChunk = 2000
+
+// AddMembers adds users to a channel; a user joins a public one by adding themself.
+type AddMembers struct {
+	caller Caller
+	users  []string // distinct
+}
+
+// NewAddMembers splits a join into commands that each fit one commit.
+func NewAddMembers(caller Caller, users []string) []*AddMembers {
+	var commands []*AddMembers
+	for chunk := range slices.Chunk(distinct(slices.Clone(users)), joinChunk) {
+		commands = append(commands, &AddMembers{caller, chunk})
+	}
+	return commands
+}
+
+// ChangesMembers implements [Command].
+func (*AddMembers) ChangesMembers() bool { return true }
+
+// Decide implements [Command].
+func (a *AddMembers) Decide(tx *Tx) (Result, error) {
+	if err := tx.checkMayChange(a.caller, a.users); err != nil {
+		return Result{}, err
+	}
+	joining := slices.DeleteFunc(slices.Clone(a.users), func(user string) bool { return tx.Members[user] != nil })
+	if len(joining) == 0 {
+		return tx.result(false), nil
+	}
+	if err := checkRoom(KindOf(tx.Info), len(tx.Members)+len(joining)); err != nil {
+		return Result{}, err
+	}
+	event := tx.append(&store.Event{Type: store.EventType_MEMBERS_ADDED, UserId: a.caller.User, UserIds: joining})
+	added := make([]*store.Member, len(joining))
+	for i, user := range joining {
+		added[i] = tx.newMember(user, event)
+		tx.putMember(added[i])
+	}
+	return tx.result(true, added...), nil
+}
+
+// RemoveMember takes a user out of a channel; a user leaves by removing themself.
+type RemoveMember struct {
+	Caller Caller
+	User   string
+}
+
+// ChangesMembers implements [Command].
+func (*RemoveMember) ChangesMembers() bool { return true }
+
+// Decide implements [Command].
+func (r *RemoveMember) Decide(tx *Tx) (Result, error) {
+	users := []string{r.User}
+	if err := tx.checkMayChange(r.Caller, users); err != nil {
+		return Result{}, err
+	}
+	member := tx.Members[r.User]
+	if member == nil {
+		return tx.result(false), nil
+	}
+	tx.append(&store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.Caller.User, UserIds: users})
+	tx.putMember(&store.Member{UserId: r.User, Removed: true})
+	return tx.result(true, member), nil
+}
+
+// checkMayChange returns nil if the caller may add or remove users. Whoever can
+// read a channel may join or leave it: only a public one can be read from outside.
+func (s *State) checkMayChange(c Caller, users []string) error {
+	if err := s.checkRead(c); err != nil {
+		return err
+	}
+	if KindOf(s.Info) == protocol.KindDM {
+		return protocol.Errorf(protocol.CodeForbidden, "a dm's two users cannot be changed")
+	}
+	if len(users) == 1 && users[0] == c.User {
+		return nil
+	}
+	return cmp.Or(
+		s.checkOwner(c, "add or remove other members"),
+		c.allowed(c.Settings.MembersCanManageMembers, "add or remove other members"),
+	)
+}
+
+func checkRoom(kind protocol.Kind, members int) error {
+	if kind == protocol.KindGroup && members > protocol.MaxGroupMembers {
+		return protocol.Errorf(protocol.CodeGroupFull, "a group holds at most %d members; use a private channel for more", protocol.MaxGroupMembers)
+	}
+	return nil
+}
+
+// newMember returns the row of a user who joins by event, with nothing unread.
+func (tx *Tx) newMember(user string, event *store.Event) *store.Member {
+	member := &store.Member{UserId: user, JoinedSeq: event.Seq}
+	if tx.Info.HidesEarlierHistory {
+		member.HiddenThrough = event.Seq - 1
+	}
+	return tx.markRead(member, event)
+}

@@ -1,0 +1,80 @@
+package channel
+
+import (
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// View is a channel at one committed moment, as it concerns one user. It holds
+// everything acknowledged before it was asked for.
+type View struct {
+	ID store.ChannelID
+	// Info and Head are nil if the channel does not exist.
+	Info *store.Info
+	Head *store.Head
+	// Member is the user's row, or nil.
+	Member *store.Member
+	// Members is everyone in a DM or group, in no order, if the [Query] asked.
+	Members []*store.Member
+	// Tail is the latest events, which the store may not have yet.
+	Tail []*store.Event
+}
+
+// Query says whom a [View] is for.
+type Query struct {
+	User string
+	// WithMembers asks for the members of each DM and group in which a cursor moved
+	// after MovedAfter.
+	WithMembers bool
+	MovedAfter  protocol.TS
+}
+
+// WantsMembers reports whether v is to have its Members filled.
+func (q Query) WantsMembers(v *View) bool {
+	return q.WithMembers && KindOf(v.Info).SharesReceipts() && v.Head.ReceiptTime > int64(q.MovedAfter)
+}
+
+// CheckRead returns nil if the caller, whose view this is, may read the channel.
+func (v *View) CheckRead(c Caller) error { return checkRead(c, v.ID.ID, v.Info, v.Member) }
+
+// StoredThrough returns the seq up to which events must be read from the store.
+func (v *View) StoredThrough() uint64 { return v.Head.GetSeq() - uint64(len(v.Tail)) }
+
+// HiddenThrough returns the seq up to which events are hidden from the caller.
+func (v *View) HiddenThrough(c Caller) uint64 {
+	if c.Role.ManagesChannels() {
+		return 0
+	}
+	return v.Member.GetHiddenThrough()
+}
+
+// Unread returns how many of other people's messages follow the member's cursor.
+// A member's own messages move the cursor, so none of those can.
+func (v *View) Unread() uint64 {
+	if v.Member == nil {
+		return 0
+	}
+	// Read from the store, a member's row can be newer than the head.
+	return v.Head.MessageCount - min(v.Member.ReadCount, v.Head.MessageCount)
+}
+
+// Receipts returns the cursors that the user may see and that moved after since.
+func (v *View) Receipts(since protocol.TS) []protocol.Receipt {
+	members := v.Members
+	if members == nil && v.Member != nil {
+		members = []*store.Member{v.Member}
+	}
+	var receipts []protocol.Receipt
+	for _, member := range members {
+		if member.ReceiptTime <= int64(since) {
+			continue
+		}
+		receipt := protocol.Receipt{ChannelID: v.ID.ID, UserID: member.UserId, Status: protocol.StatusRead, Seq: member.ReadSeq}
+		receipts = append(receipts, receipt)
+		if member.DeliveredSeq > member.ReadSeq {
+			receipt.Status, receipt.Seq = protocol.StatusDelivered, member.DeliveredSeq
+			receipts = append(receipts, receipt)
+		}
+	}
+	return receipts
+}

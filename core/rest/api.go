@@ -1,0 +1,133 @@
+// Package rest serves the REST API, and describes it in OpenAPI. Both come from
+// one list of typed routes, so the description cannot drift from the code.
+package rest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/ratelimit"
+	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// requestTimeout bounds a request's work, after its body is read.
+const requestTimeout = 20 * time.Second
+
+// Config is what the routes need.
+type Config struct {
+	Chat       *chat.Service
+	Workspaces *workspace.Workspaces
+	Limiter    *ratelimit.Limiter
+	Logger     *slog.Logger
+}
+
+// API is the REST API.
+type API struct {
+	Config
+	mux     *http.ServeMux
+	openAPI func() ([]byte, error)
+}
+
+// New returns the API.
+func New(config Config) *API {
+	api := &API{Config: config, mux: http.NewServeMux(), openAPI: sync.OnceValues(OpenAPI)}
+	byPath := make(map[string][]route)
+	for _, r := range routes() {
+		byPath[r.path] = append(byPath[r.path], r)
+	}
+	for path, routes := range byPath {
+		api.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			if err := api.dispatch(w, r, routes); err != nil {
+				protocol.WriteError(w, api.Chat.Refusal(err))
+			}
+		})
+	}
+	api.mux.HandleFunc(protocol.OpenAPIPath, api.serveOpenAPI)
+	api.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		protocol.WriteError(w, protocol.Errorf(protocol.CodeNotFound, "there is no route %.100q; %s lists them", r.URL.Path, protocol.OpenAPIPath))
+	})
+	return api
+}
+
+type identityKey struct{}
+
+// ServeREST implements relay.Link.
+func (api *API) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+	api.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), identityKey{}, caller)))
+}
+
+func (api *API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	document, err := api.openAPI()
+	if err != nil {
+		protocol.WriteError(w, api.Chat.Refusal(err))
+		return
+	}
+	protocol.WriteJSON(w, http.StatusOK, protocol.RawJSON(document))
+}
+
+// dispatch serves a request with whichever of one path's routes has its method.
+func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route) error {
+	who, _ := r.Context().Value(identityKey{}).(protocol.Identity)
+	if who.User == "" {
+		return protocol.Errorf(protocol.CodeInvalidToken, "this route needs a token")
+	}
+	i := slices.IndexFunc(routes, func(candidate route) bool { return candidate.method == r.Method })
+	if i < 0 {
+		return wrongMethod(w, r, routes)
+	}
+	if err := api.Limiter.Allow(who); err != nil {
+		return err
+	}
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	tenant, err := api.Workspaces.Get(ctx, who.Workspace)
+	if err != nil {
+		return err
+	}
+	c := &call{
+		API: api, ctx: ctx, request: r, body: body, status: http.StatusOK,
+		caller: channel.Caller{Identity: who, Settings: tenant.Settings()}, workspace: tenant,
+	}
+	response, err := routes[i].serve(c)
+	if err == nil {
+		protocol.WriteJSON(w, c.status, response)
+	}
+	return err
+}
+
+func wrongMethod(w http.ResponseWriter, r *http.Request, routes []route) error {
+	var methods []string
+	for _, route := range routes {
+		methods = append(methods, route.method)
+	}
+	allowed := strings.Join(methods, ", ")
+	w.Header().Set("Allow", allowed)
+	return protocol.Errorf(protocol.CodeWrongMethod, "this route takes %s, not %.20s", allowed, r.Method)
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength <= protocol.MaxBodyBytes {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxBodyBytes))
+		if err == nil {
+			return body, nil
+		}
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
+			return nil, protocol.Errorf(protocol.CodeTimeout, "the body did not arrive whole")
+		}
+	}
+	return nil, protocol.Errorf(protocol.CodeTooLarge, "the body is over %d bytes", protocol.MaxBodyBytes)
+}

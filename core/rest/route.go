@@ -1,0 +1,62 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// operation is what OpenAPI says of a route, beyond its types.
+type operation struct {
+	id, method, path, summary string
+	parameters                []parameter
+	// creates is set if success can be 201 as well as 200.
+	creates bool
+}
+
+// route is an operation with its handler.
+type route struct {
+	operation
+	request, response reflect.Type // request is nil if there is no body
+	// roles, if set, are the only ones that may call it.
+	roles []protocol.Role
+	serve func(*call) (response any, err error)
+}
+
+// call is one request being served.
+type call struct {
+	*API
+	ctx       context.Context
+	request   *http.Request
+	body      []byte
+	caller    channel.Caller
+	workspace *workspace.Workspace
+	status    int // of a success
+}
+
+func (c *call) channelID() string { return c.request.PathValue("id") }
+
+// bodiless returns a route that takes no body.
+func bodiless[Out any](op operation, handle func(*call) (*Out, error)) route {
+	return route{operation: op, response: reflect.TypeFor[Out](), serve: func(c *call) (any, error) { return handle(c) }}
+}
+
+// withBody returns a route that takes an In as JSON.
+func withBody[In, Out any](op operation, handle func(*call, *In) (*Out, error)) route {
+	r := bodiless(op, func(c *call) (*Out, error) {
+		if len(c.body) == 0 {
+			return nil, protocol.Errorf(protocol.CodeMalformed, "the body is empty; expected a JSON object")
+		}
+		in := new(In)
+		if err := protocol.UnmarshalRequest(c.body, in); err != nil {
+			return nil, err
+		}
+		return handle(c, in)
+	})
+	r.request = reflect.TypeFor[In]()
+	return r
+}

@@ -1,0 +1,214 @@
+package shard
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+const (
+	// batchBytes ends a batch: the command that passes it is the last.
+	batchBytes = 256 << 10
+	// retryDelay is the pause before a write to the store is tried again.
+	retryDelay = 100 * time.Millisecond
+)
+
+// batch is one commit, and all that waits for it.
+type batch struct {
+	// Fixed once in flight, and read by the committer.
+	position uint64
+	commit   *store.Commit
+
+	bytes   int
+	changed []changed
+	replies []reply
+	tick    int // when it was decided
+	// overdue is why its requests were refused without waiting for the outcome.
+	overdue error
+}
+
+type changed struct {
+	ch *resident
+	tx *channel.Tx
+}
+
+type reply struct {
+	request *Request // nil once answered
+	result  channel.Result
+	err     error
+}
+
+func (s *shard) answer(r *reply) {
+	if r.request != nil {
+		s.inbox.answered(r.request)
+		r.request.Replier.Reply(&s.out, r.result, r.err)
+		r.request = nil
+	}
+}
+
+// startBatch decides what is waiting, and hands the outcome to the committer.
+func (s *shard) startBatch() {
+	// While history is far behind, senders wait; the projector's report wakes the loop.
+	if len(s.runnable) == 0 || s.projector.farBehind() {
+		return
+	}
+	if err := s.Store.Writable(); err != nil {
+		s.refuseWaiting(Refusal(err), s.ticks)
+	}
+	b := &batch{
+		position: s.position + 1,
+		commit:   &store.Commit{Version: store.FormatVersion, Writer: s.writer, Time: s.now()},
+		tick:     s.ticks,
+	}
+	now := protocol.TSOf(s.Now())
+	// A channel that is left with requests goes to the back, and has no second turn.
+	turns := 0
+	for total := len(s.runnable); turns < total && b.bytes < batchBytes; turns++ {
+		ch := s.runnable[turns]
+		ch.queued = false
+		s.decide(b, ch, now)
+		s.schedule(ch)
+		if ch.Info == nil {
+			s.evict(ch) // or requests for made-up ids would fill memory
+		}
+	}
+	kept := copy(s.runnable, s.runnable[turns:])
+	clear(s.runnable[kept:])
+	s.runnable = s.runnable[:kept]
+
+	if len(b.changed) == 0 {
+		s.answerAll(b, nil)
+		return
+	}
+	s.inFlight = b
+	s.toCommit <- b
+}
+
+// decide takes a channel's requests in order, until one must wait.
+func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
+	tx := &channel.Tx{State: &ch.State, Now: now}
+	day := store.DayOf(b.commit.Time)
+	for len(ch.waiting) > 0 && b.bytes+tx.Bytes < batchBytes && ch.held == nil {
+		request := ch.waiting[0]
+		// A change of members commits apart, so each event has one set of readers.
+		changesMembers := request.Command.ChangesMembers()
+		if changesMembers && tx.Change != nil {
+			break
+		}
+		post, isPost := request.Command.(*channel.Post)
+		if isPost && !ch.keys.resolve(request, post, day) {
+			s.lookUpKeys(ch, day)
+			break
+		}
+		outcome := reply{request: ch.pop()}
+		outcome.result, outcome.err = request.Command.Decide(tx)
+		if isPost && outcome.result.Changed && post.Request.IdempotencyKey != "" {
+			ch.keys.add(request.key, day, outcome.result)
+		}
+		if changesMembers && tx.Change != nil {
+			ch.held, s.blocked[ch] = &heldChange{tx, outcome}, struct{}{}
+		} else {
+			b.replies = append(b.replies, outcome)
+		}
+	}
+	if len(ch.waiting) == 0 {
+		ch.keys.lookedUp = nil
+	}
+	if tx.Change != nil {
+		ch.dirty = true
+		b.bytes += tx.Bytes
+		b.changed = append(b.changed, changed{ch, tx})
+		b.commit.Changes = append(b.commit.Changes, tx.Change)
+	}
+}
+
+// commitBatches writes each batch to the journal. An error does not mean that the
+// row was not written, so it resends the same bytes until it has an answer.
+func (s *shard) commitBatches(stop <-chan struct{}) {
+	for b := range s.toCommit {
+		record, err := b.commit.MarshalVT()
+		if err == nil {
+			err = persist(s.Logger, stop, "commit", func() error {
+				return s.Store.Append(s.ctx, s.number, b.position, record)
+			})
+		}
+		s.committed <- err
+	}
+}
+
+// finish acts on the outcome of the commit in flight.
+func (s *shard) finish(err error) {
+	b := s.inFlight
+	s.inFlight = nil
+	if err != nil {
+		// Memory is now ahead of the journal, so nothing more can be decided from it.
+		s.Logger.Error("the shard has stopped", "error", err)
+		s.halt(Refusal(err))
+		s.answerAll(b, s.halted)
+		return
+	}
+	s.position = b.position
+	s.answerAll(b, nil)
+	urgent := false
+	for _, c := range b.changed {
+		c.ch.dirty, c.ch.unprojected = false, b.position
+		c.ch.tail = append(c.ch.tail, c.tx.Change.Events...)
+		urgent = urgent || c.ch.held != nil
+	}
+	// Acks and small channels go first: finding a crowd's sessions takes time.
+	s.announce(b, false)
+	s.out.Flush()
+	s.announce(b, true)
+	s.projector.add(b, urgent)
+}
+
+func (s *shard) announce(b *batch, crowds bool) {
+	for _, c := range b.changed {
+		if c.ch.held == nil && crowds == (len(c.ch.Members) > protocol.MaxGroupMembers) {
+			s.out.Announce(s.Directory, &c.ch.audience, c.tx)
+		}
+	}
+}
+
+// answerAll gives each of a batch's requests its outcome, or else refusal.
+func (s *shard) answerAll(b *batch, refusal error) {
+	for i := range b.replies {
+		if refusal != nil {
+			b.replies[i].err = refusal
+		}
+		s.answer(&b.replies[i])
+	}
+	if len(s.runnable) > 0 {
+		signal(s.inbox.wake)
+	}
+}
+
+// giveUp stops a batch's requests waiting. The commit goes on, and if it lands its
+// events are announced as usual, and a retry finds its idempotency key.
+func (s *shard) giveUp(b *batch, reason error) {
+	b.overdue = reason
+	s.answerAll(b, reason)
+}
+
+// persist calls write until it works, loses the journal to another writer, or stop
+// is closed.
+func persist(logger *slog.Logger, stop <-chan struct{}, what string, write func() error) error {
+	for attempt := 0; ; attempt++ {
+		err := write()
+		if err == nil || errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		if attempt == 0 {
+			logger.Error("a write to storage failed; trying until it works", "write", what, "error", err)
+		}
+		select {
+		case <-time.After(retryDelay):
+		case <-stop:
+			return err
+		}
+	}
+}

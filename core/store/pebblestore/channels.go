@@ -1,0 +1,45 @@
+package pebblestore
+
+import (
+	"context"
+
+	"github.com/dunlin-im/dunlin/core/store"
+)
+
+// Channel implements [store.Channels].
+func (s *Store) Channel(_ context.Context, id store.ChannelID) (*store.Info, *store.Head, error) {
+	head, err := getRecord[store.Head](s, newKey().of(tableHead, id))
+	if head == nil {
+		return nil, nil, err
+	}
+	info, err := getRecord[store.Info](s, newKey().of(tableInfo, id))
+	return info, head, err
+}
+
+// Member implements [store.Channels].
+func (s *Store) Member(_ context.Context, id store.ChannelID, user string) (*store.Member, error) {
+	return getRecord[store.Member](s, newKey().of(tableMember, id).text(user))
+}
+
+// Members implements [store.Channels].
+func (s *Store) Members(_ context.Context, id store.ChannelID, after string, limit int) ([]*store.Member, error) {
+	var members []*store.Member
+	lower, upper := newKey().of(tableMember, id).text(after).end(), newKey().of(tableMember, id).end()
+	err := s.scan(lower, upper, func(_, value []byte) (bool, error) {
+		member, err := decode[store.Member](value)
+		members = append(members, member)
+		return len(members) < limit, err
+	})
+	return members, err
+}
+
+// ChannelsOf implements [store.Channels].
+func (s *Store) ChannelsOf(_ context.Context, workspace, user string) ([]string, error) {
+	var ids []string
+	prefix := newKey().membership(workspace, user)
+	err := s.scan(prefix, prefix.end(), func(k, _ []byte) (bool, error) {
+		ids = append(ids, string(k[len(prefix):len(k)-1]))
+		return true, nil
+	})
+	return ids, err
+}

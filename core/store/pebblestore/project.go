@@ -1,0 +1,116 @@
+package pebblestore
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dunlin-im/dunlin/core/store"
+)
+
+// runBytes ends a run of events. A busy channel then costs one row for many
+// events, while reading one event decodes only a few others.
+const runBytes = 8 << 10
+
+// Checkpoint implements [store.Projections].
+func (s *Store) Checkpoint(_ context.Context, shard int) (*store.Checkpoint, error) {
+	checkpoint, err := getRecord[store.Checkpoint](s, newKey().shard(tableCheckpoint, shard))
+	if checkpoint == nil && err == nil {
+		checkpoint = &store.Checkpoint{}
+	}
+	return checkpoint, err
+}
+
+// Project implements [store.Projections]. The rows and the checkpoint are one
+// atomic write, so a projection is either new or wholly stored.
+func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) error {
+	stored, err := s.Checkpoint(ctx, shard)
+	if err != nil || stored.Position >= p.Checkpoint.Position {
+		return err
+	}
+	w := s.newWriter()
+	for id, rows := range p.Channels {
+		w.put(w.key.of(tableHead, id), rows.Head)
+		if rows.Info != nil {
+			w.put(w.key.of(tableInfo, id), rows.Info)
+		}
+		w.putMembers(id, rows)
+		w.putIndexes(id, rows.Events)
+		w.putLane(id, laneMessages, rows.Events)
+		w.putLane(id, laneOthers, rows.Events)
+		w.putKeys(id, rows.Keys)
+	}
+	w.put(w.key.shard(tableCheckpoint, shard), p.Checkpoint)
+	if err := w.commit(); err != nil {
+		return fmt.Errorf("project: %w", err)
+	}
+	return nil
+}
+
+func (w *writer) putMembers(id store.ChannelID, rows *store.ChannelRows) {
+	for user, member := range rows.Members {
+		if member.Removed {
+			w.delete(w.key.of(tableMember, id).text(user))
+			w.delete(w.key.membership(id.Workspace, user).text(id.ID))
+			continue
+		}
+		w.put(w.key.of(tableMember, id).text(user), member)
+		if rows.Joined(member) {
+			w.set(w.key.membership(id.Workspace, user).text(id.ID), nil)
+		}
+	}
+}
+
+func (w *writer) putIndexes(id store.ChannelID, events []*store.Event) {
+	for _, event := range events {
+		if event.OpensBucket() {
+			bucket := &store.Bucket{FirstSeq: event.Seq, FirstTs: event.Ts}
+			w.put(w.key.of(tableBucket, id).number(event.Seq), bucket)
+			w.put(w.key.of(tableBucketTime, id).number(uint64(event.Ts)), bucket)
+		}
+		for _, user := range event.Mentions() {
+			w.set(w.key.of(tableMention, id).text(user).number(event.Seq), nil)
+		}
+	}
+}
+
+func laneOf(event *store.Event) byte {
+	if event.IsMessage() {
+		return laneMessages
+	}
+	return laneOthers
+}
+
+func (w *writer) putLane(id store.ChannelID, lane byte, events []*store.Event) {
+	var run store.Run
+	size := 0
+	flush := func() {
+		if len(run.Events) > 0 {
+			last := run.Events[len(run.Events)-1]
+			w.put(w.key.lane(id, last.Bucket, lane).number(last.Seq), &run)
+			run.Events, size = run.Events[:0], 0
+		}
+	}
+	for _, event := range events {
+		if size >= runBytes || event.OpensBucket() {
+			flush()
+		}
+		if laneOf(event) == lane {
+			run.Events = append(run.Events, event)
+			size += event.SizeVT()
+		}
+	}
+	flush()
+}
+
+func (w *writer) putKeys(id store.ChannelID, keys []store.KeyRow) {
+	// In order, each row goes into the memtable beside the last, with no search.
+	keys = slices.Clone(keys)
+	slices.SortFunc(keys, func(a, b store.KeyRow) int { return bytes.Compare(a.Digest[:], b.Digest[:]) })
+	var keyed store.Keyed
+	for _, row := range keys {
+		keyed.Seq, keyed.Ts = row.Event.Seq, row.Event.Ts
+		w.put(append(w.key.keysOf(id, row.Day), row.Digest[:]...), &keyed)
+	}
+}

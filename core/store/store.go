@@ -1,0 +1,135 @@
+// Package store defines what a core keeps and the interfaces that it keeps it
+// through. Backends are leaf packages that pass the contract in storetest.
+//
+// Invariant: the journal is the truth. Everything else but the registry is a
+// projection of it, and may lag. Records that cross these interfaces are never
+// changed afterwards, by either side.
+package store
+
+import (
+	"context"
+	"errors"
+)
+
+//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size+clone records.proto
+
+// FormatVersion is the version of the records in records.proto. It rises when an
+// older program could no longer read them correctly.
+const FormatVersion = 1
+
+var (
+	// ErrConflict means that another writer has, or once had, the journal position.
+	ErrConflict = errors.New("another writer took this journal position")
+	// ErrFull means that the backend has no room to write.
+	ErrFull = errors.New("the disk is full")
+	// ErrFailing means that the backend cannot write for some other reason.
+	ErrFailing = errors.New("storage is failing")
+	// ErrNewerFormat means that a later version of Dunlin wrote the data.
+	ErrNewerFormat = errors.New("the data was written by a newer version of Dunlin")
+)
+
+// ChannelID names a channel across workspaces. Neither part holds a NUL.
+type ChannelID struct {
+	Workspace string
+	ID        string
+}
+
+// Store is every part of one backend.
+type Store interface {
+	Journal
+	Projections
+	Channels
+	History
+	Keys
+	Registry
+}
+
+// Journal is each shard's sequence of commits, at positions 1, 2, 3.
+type Journal interface {
+	// Append returns nil once record is durable at position, which is one past the
+	// last that the caller knows of. Repeating the call is harmless. If a different
+	// record is there, or was until Trim, the error is ErrConflict. After any other
+	// error the record may be committed, now or later. On a failed disk the call may
+	// never return.
+	Append(ctx context.Context, shard int, position uint64, record []byte) error
+	// Read returns up to limit consecutive records, starting at position from, which
+	// is not below any Trim.
+	Read(ctx context.Context, shard int, from uint64, limit int) ([][]byte, error)
+	// Trim lets go of the records below position.
+	Trim(ctx context.Context, shard int, below uint64) error
+	// Writable returns why an Append would not finish, if that is known already.
+	Writable() error
+}
+
+// Projections writes what Channels, History and Keys read.
+type Projections interface {
+	// Project stores p, which follows on from the shard's checkpoint, and moves the
+	// checkpoint. A reader who sees a head finds all that came before it. Repeating
+	// p, even after later projections, changes nothing. p need not survive a crash
+	// until a later Trim does.
+	Project(ctx context.Context, shard int, p *Projection) error
+	// Checkpoint returns the shard's checkpoint, which starts at zero.
+	Checkpoint(ctx context.Context, shard int) (*Checkpoint, error)
+}
+
+// Channels reads channels and their members, indexed both ways.
+type Channels interface {
+	// Channel returns nil records if the channel does not exist.
+	Channel(ctx context.Context, id ChannelID) (*Info, *Head, error)
+	// Member returns nil if user is not a member.
+	Member(ctx context.Context, id ChannelID, user string) (*Member, error)
+	// Members returns up to limit members whose ids sort after after, in byte order.
+	Members(ctx context.Context, id ChannelID, after string, limit int) ([]*Member, error)
+	// ChannelsOf returns the ids of the channels that user is in, sorted.
+	ChannelsOf(ctx context.Context, workspace, user string) ([]string, error)
+}
+
+// Range selects events by seq. Both ends are included.
+type Range struct {
+	From, Through uint64
+	// Limit bounds the events returned, and MaxBytes their stored size: the event
+	// that reaches MaxBytes is the last.
+	Limit, MaxBytes int
+	// Descending starts at Through.
+	Descending bool
+	// MessagesOnly leaves out other events, at no cost for those left out.
+	MessagesOnly bool
+}
+
+// History reads the events in buckets.
+type History interface {
+	// BucketOf returns the last bucket that starts at or before seq, or nil.
+	BucketOf(ctx context.Context, id ChannelID, seq uint64) (*Bucket, error)
+	// SeqAt returns the last seq whose ts is at or before ts, or zero.
+	SeqAt(ctx context.Context, id ChannelID, ts int64) (uint64, error)
+	// Events returns the bucket's events in r, in r's order.
+	Events(ctx context.Context, id ChannelID, bucket uint64, r Range) ([]*Event, error)
+	// CountMentions counts the messages with after < seq <= through that mention user.
+	CountMentions(ctx context.Context, id ChannelID, user string, after, through uint64) (uint64, error)
+}
+
+// Keys reads idempotency keys.
+type Keys interface {
+	// FindKey returns nil if the key was not used on that day.
+	FindKey(ctx context.Context, id ChannelID, day Day, key KeyDigest) (*Keyed, error)
+	// ScanKeys visits the keys that a channel used on one day.
+	ScanKeys(ctx context.Context, id ChannelID, day Day, visit func(KeyDigest)) error
+	// ForgetKeys lets go of every channel's keys from days before day.
+	ForgetKeys(ctx context.Context, before Day) error
+}
+
+// Registry holds small records that belong to no channel. Writes are durable.
+type Registry interface {
+	// Get returns nil if there is no such record.
+	Get(ctx context.Context, name RecordName) ([]byte, error)
+	// Swap stores value, which is not empty, if the record equals old (nil for none).
+	// Either way it returns what the record now holds.
+	Swap(ctx context.Context, name RecordName, old, value []byte) ([]byte, error)
+}
+
+// RecordName names a record in the registry. Workspace is empty for one that
+// belongs to the whole deployment.
+type RecordName struct {
+	Workspace string
+	Name      string
+}
