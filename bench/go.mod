@@ -1,0 +1,24 @@
+module github.com/dunlin-im/dunlin/bench
+
+go 1.26.0
+
+require (
+	github.com/dunlin-im/dunlin v0.0.0
+	github.com/golang-jwt/jwt/v5 v5.3.1
+	golang.org/x/sync v0.25.0
+	golang.org/x/text v0.43.0
+)
+
+require (
+	github.com/coder/websocket v1.8.15 // indirect
+	github.com/dunglas/httpsfv v1.1.1 // indirect
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/quic-go/qpack v0.6.0 // indirect
+	github.com/quic-go/quic-go v0.66.0 // indirect
+	github.com/quic-go/webtransport-go v0.14.0 // indirect
+	golang.org/x/crypto v0.58.0 // indirect
+	golang.org/x/net v0.61.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
+
+replace github.com/dunlin-im/dunlin => ../
