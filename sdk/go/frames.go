@@ -99,12 +99,12 @@ func (s *session) answered(ack *protocol.AckFrame, refusal *protocol.Error) erro
 	c, id, now := s.conn, *ack.ID, time.Now()
 	c.work.ring()
 	c.answers.notify()
-	switch {
-	case id == 0:
-	case id == s.refreshID:
+	switch id {
+	case 0: // never a request's id
+	case s.refreshID:
 		s.refreshID = 0
 		s.refreshed <- refreshAnswer{lifetimeOf(ack.ExpiresInMS), refusal}
-	case id == c.feed.syncs.awaiting:
+	case c.feed.syncs.awaiting:
 		if refusal != nil && !c.feed.syncRefused(refusal, now) {
 			return finalError{fmt.Errorf("the server refused to sync: %w", refusal)}
 		}

@@ -123,6 +123,9 @@ func (p *quicPath) move(ctx context.Context) (err error) {
 		return err
 	}
 	if err = path.Probe(ctx); err == nil {
+		// quic-go's switch takes no lock, and races with the one read of the state that
+		// HTTP/3 makes at the start. Taking that lock here puts the two in order.
+		p.conn.ConnectionState()
 		err = path.Switch()
 	}
 	if err == nil {
