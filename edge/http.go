@@ -1,0 +1,108 @@
+package edge
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/dunlin-im/dunlin/edge/internal/certs"
+	"github.com/dunlin-im/dunlin/edge/internal/socket"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// maxHeaderBytes bounds a request's headers. It fits the longest token.
+const maxHeaderBytes = 2 * protocol.MaxHelloBytes
+
+// httpServer serves the TCP port.
+type httpServer struct {
+	server  http.Server
+	serving sync.WaitGroup
+
+	mu       sync.Mutex
+	stopping bool
+	// unused is the connections that have sent no request, for each of which
+	// net/http's Shutdown would wait five seconds.
+	unused map[net.Conn]struct{}
+}
+
+// startHTTP serves plain HTTP if certificates is nil.
+func startHTTP(cfg Config, tcp *net.TCPListener, certificates certificateSource, handler http.Handler) *httpServer {
+	h := &httpServer{unused: make(map[net.Conn]struct{})}
+	h.server = http.Server{
+		Handler:           handler,
+		ConnState:         h.track,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: cfg.HelloTimeout,
+		ReadTimeout:       cfg.IdleTimeout,
+		WriteTimeout:      2 * cfg.IdleTimeout, // counted from the headers, so it spans the body too
+		IdleTimeout:       cfg.IdleTimeout,
+		ErrorLog:          slog.NewLogLogger(httpLog{cfg.Logger.Handler()}, slog.LevelError),
+	}
+	var listener net.Listener = socket.Listener{TCPListener: tcp}
+	if certificates != nil {
+		secure := &tls.Config{
+			GetCertificate: certificates,
+			MinVersion:     tls.VersionTLS12,
+			NextProtos:     []string{"h2", "http/1.1"},
+			// A client acts only on a whole message, so small records gain it nothing.
+			DynamicRecordSizingDisabled: true,
+		}
+		if cfg.usesACME() {
+			secure.NextProtos = append(secure.NextProtos, certs.ChallengeProtocol)
+		}
+		listener = tls.NewListener(listener, secure)
+	}
+	h.serving.Go(func() {
+		if err := h.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			cfg.Logger.Error("stopped accepting connections", "error", err)
+		}
+	})
+	return h
+}
+
+func (h *httpServer) track(conn net.Conn, state http.ConnState) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case state != http.StateNew:
+		delete(h.unused, conn)
+	case h.stopping:
+		_ = conn.Close()
+	default:
+		h.unused[conn] = struct{}{}
+	}
+}
+
+// shutdown stops accepting and waits for calls in progress, cutting them off when
+// ctx ends. It does not touch WebSockets.
+func (h *httpServer) shutdown(ctx context.Context) {
+	h.mu.Lock()
+	unused := h.unused
+	h.stopping, h.unused = true, nil
+	h.mu.Unlock()
+	for conn := range unused {
+		_ = conn.Close()
+	}
+	if h.server.Shutdown(ctx) != nil {
+		_ = h.server.Close()
+	}
+	h.serving.Wait()
+}
+
+// httpLog gives net/http's lines a fixed message. Those that any client can cause,
+// such as a failed TLS handshake, are lowered to debug.
+type httpLog struct{ slog.Handler }
+
+func (l httpLog) Handle(ctx context.Context, line slog.Record) error {
+	level := slog.LevelDebug
+	if strings.Contains(line.Message, "panic serving") || strings.HasPrefix(line.Message, "http: Accept error") {
+		level = slog.LevelError
+	}
+	slog.New(l.Handler).Log(ctx, level, "HTTP server error", "error", line.Message)
+	return nil
+}

@@ -1,0 +1,163 @@
+package socket
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// pollReadBytes is a loop's one buffer, and what a socket may bring in one turn.
+	pollReadBytes = 64 << 10
+	// pollEvents is how many sockets a loop serves before it lets others run.
+	pollEvents = 128
+)
+
+// Poller reads from many sockets with one goroutine a processor.
+type Poller struct {
+	loops   []*loop
+	running sync.WaitGroup
+}
+
+// NewPoller starts a poller.
+func NewPoller() (*Poller, error) {
+	p := new(Poller)
+	for range runtime.GOMAXPROCS(0) {
+		l, err := newLoop()
+		if err != nil {
+			p.Close()
+			return nil, fmt.Errorf("start poller: %w", err)
+		}
+		p.loops = append(p.loops, l)
+		p.running.Go(l.run)
+	}
+	return p, nil
+}
+
+// Close stops the poller, whose sockets must all have ended.
+func (p *Poller) Close() {
+	for _, l := range p.loops {
+		_ = l.file.Close()
+	}
+	p.running.Wait()
+}
+
+func (p *Poller) add(s *Socket) error { return p.loops[s.conn.fd%len(p.loops)].add(s) }
+
+// loop is one level-triggered epoll set. The set's own descriptor is waited on
+// through Go's netpoller, so no thread blocks in the kernel.
+type loop struct {
+	epoll int
+	file  *os.File
+	raw   syscall.RawConn
+
+	mu      sync.Mutex
+	sockets map[int32]*Socket // by descriptor
+}
+
+func newLoop() (*loop, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	// os.NewFile hands the netpoller only descriptors that are non-blocking.
+	if err := unix.SetNonblock(epoll, true); err != nil {
+		return nil, errors.Join(os.NewSyscallError("fcntl", err), unix.Close(epoll))
+	}
+	file := os.NewFile(uintptr(epoll), "epoll")
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &loop{epoll: epoll, file: file, raw: raw, sockets: make(map[int32]*Socket)}, nil
+}
+
+func (l *loop) add(s *Socket) error {
+	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(s.conn.fd)}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, s.conn.fd, &event); err != nil {
+		return os.NewSyscallError("epoll_ctl", err)
+	}
+	l.sockets[event.Fd] = s
+	return nil
+}
+
+func (l *loop) run() {
+	buf := make([]byte, pollReadBytes)
+	events := make([]unix.EpollEvent, pollEvents)
+	var ready []unix.EpollEvent
+	poll := func(epoll uintptr) bool {
+		// With no timeout the call cannot sleep, so it is never interrupted.
+		n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&events[0])), pollEvents, 0, 0, 0)
+		if errno != 0 {
+			return false
+		}
+		ready = events[:n]
+		return n > 0
+	}
+	for l.raw.Read(poll) == nil {
+		for _, event := range ready {
+			l.serve(event.Fd, buf)
+		}
+		runtime.Gosched()
+	}
+}
+
+func (l *loop) serve(fd int32, buf []byte) {
+	l.mu.Lock()
+	s := l.sockets[fd]
+	l.mu.Unlock()
+	if s.readAvailable(buf, len(buf)) {
+		return
+	}
+	l.mu.Lock()
+	delete(l.sockets, fd)
+	l.mu.Unlock()
+	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, int(fd), nil) // it fails only for a descriptor not in the set
+	s.end()
+}
+
+func readNow(fd int, p []byte) (int, error) {
+	n, errno := transferNow(unix.SYS_READ, fd, p)
+	switch {
+	case errno == unix.EAGAIN:
+		return 0, wouldBlock{}
+	case errno != 0:
+		return 0, os.NewSyscallError("read", errno)
+	case n == 0:
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+// writeNow returns how much of p the kernel took, which may be nothing.
+func writeNow(fd int, p []byte) (int, error) {
+	n, errno := transferNow(unix.SYS_WRITE, fd, p)
+	if errno != 0 && errno != unix.EAGAIN {
+		return 0, os.NewSyscallError("write", errno)
+	}
+	return n, nil
+}
+
+// transferNow does not tell the scheduler about the call, which on a non-blocking
+// socket cannot sleep, so the processor is never handed to another thread.
+func transferNow(call uintptr, fd int, p []byte) (int, syscall.Errno) {
+	for {
+		n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+		switch errno {
+		case 0:
+			return int(n), 0
+		case unix.EINTR:
+		default:
+			return 0, errno
+		}
+	}
+}

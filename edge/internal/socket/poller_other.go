@@ -1,0 +1,20 @@
+//go:build !linux
+
+package socket
+
+import "errors"
+
+// Poller exists only on Linux. Elsewhere each socket keeps a goroutine.
+type Poller struct{}
+
+// NewPoller returns nil, which [TakeOver] accepts.
+func NewPoller() (*Poller, error) { return nil, nil }
+
+// Close does nothing.
+func (*Poller) Close() {}
+
+func (*Poller) add(*Socket) error { return errors.ErrUnsupported }
+
+func readNow(int, []byte) (int, error) { return 0, errors.ErrUnsupported }
+
+func writeNow(int, []byte) (int, error) { return 0, errors.ErrUnsupported }

@@ -1,0 +1,125 @@
+package edge
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+	"github.com/quic-go/webtransport-go"
+	"golang.org/x/time/rate"
+
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+const (
+	// A connection needs two bidirectional streams, the request and the session's
+	// own, and HTTP/3's three unidirectional ones. The rest is slack for the
+	// reserved streams that browsers send.
+	maxQUICStreams    = 4
+	maxQUICUniStreams = 8
+	// quicReceiveWindow bounds the unread input of a connection.
+	quicReceiveWindow = protocol.MaxFrameBytes
+	// unverifiedHandshakeRate is how many handshakes a second may start before
+	// clients must prove their address, which costs them a round trip.
+	unverifiedHandshakeRate = 1000
+)
+
+// quicServer accepts QUIC connections and speaks HTTP/3 on them.
+type quicServer struct {
+	*webtransport.Server
+	udp       *net.UDPConn
+	transport *quic.Transport
+	listener  *quic.EarlyListener
+	serving   sync.WaitGroup
+}
+
+// quicPeer is one QUIC connection. It may carry one session in its life.
+type quicPeer struct {
+	claimed atomic.Bool
+	hangUp  *time.Timer // runs whenever there is no session
+}
+
+type quicPeerKey struct{}
+
+func peerOf(r *http.Request) *quicPeer { return r.Context().Value(quicPeerKey{}).(*quicPeer) }
+
+func watchPeer(ctx context.Context, conn *quic.Conn, patience time.Duration) context.Context {
+	peer := &quicPeer{hangUp: time.AfterFunc(patience, func() {
+		_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "")
+	})}
+	context.AfterFunc(conn.Context(), func() { peer.hangUp.Stop() })
+	return context.WithValue(ctx, quicPeerKey{}, peer)
+}
+
+// listenQUIC takes ownership of udp if it succeeds. Nothing is accepted until start.
+func listenQUIC(cfg Config, udp *net.UDPConn, certificates certificateSource) (*quicServer, error) {
+	// This variable is quic-go's only switch for a line that it prints outside our log.
+	if err := os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true"); err != nil {
+		return nil, fmt.Errorf("configure QUIC: %w", err)
+	}
+	unverified := rate.NewLimiter(unverifiedHandshakeRate, unverifiedHandshakeRate)
+	transport := &quic.Transport{Conn: udp, VerifySourceAddress: func(net.Addr) bool { return !unverified.Allow() }}
+	listener, err := transport.ListenEarly(http3.ConfigureTLSConfig(&tls.Config{GetCertificate: certificates}), &quic.Config{
+		MaxIdleTimeout:                   cfg.IdleTimeout,
+		KeepAlivePeriod:                  cfg.PingInterval,
+		MaxIncomingStreams:               maxQUICStreams,
+		MaxIncomingUniStreams:            maxQUICUniStreams,
+		MaxStreamReceiveWindow:           quicReceiveWindow,
+		MaxConnectionReceiveWindow:       quicReceiveWindow,
+		EnableDatagrams:                  true,
+		EnableStreamResetPartialDelivery: true,
+		RequireStreamCreditRelease:       true,
+	})
+	if err != nil {
+		_ = transport.Close()
+		return nil, fmt.Errorf("listen for QUIC: %w", err)
+	}
+	server := &webtransport.Server{
+		Config:      &webtransport.Config{MaxIncomingStreams: 1, MaxIncomingData: quicReceiveWindow},
+		CheckOrigin: func(*http.Request) bool { return true }, // the route has checked it
+		H3: &http3.Server{
+			MaxHeaderBytes:    maxHeaderBytes,
+			ReadHeaderTimeout: cfg.HelloTimeout,
+			ConnContext: func(ctx context.Context, conn *quic.Conn) context.Context {
+				return watchPeer(ctx, conn, cfg.HelloTimeout)
+			},
+		},
+	}
+	return &quicServer{Server: server, udp: udp, transport: transport, listener: listener}, nil
+}
+
+func (q *quicServer) start(handler http.Handler) {
+	q.H3.Handler = handler
+	q.serving.Go(func() {
+		for {
+			conn, err := q.listener.Accept(context.Background())
+			if err != nil {
+				return
+			}
+			q.serving.Go(func() {
+				if q.ServeQUICConn(conn) != nil {
+					_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeInternalError), "")
+				}
+			})
+		}
+	})
+}
+
+func (q *quicServer) stopAccepting() { _ = q.listener.Close() }
+
+// stop closes every connection, while the socket can still tell their peers.
+func (q *quicServer) stop() {
+	q.stopAccepting()
+	_ = q.Close()
+	_ = q.transport.Close()
+	_ = q.udp.Close()
+	q.serving.Wait()
+}

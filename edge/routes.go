@@ -1,0 +1,95 @@
+package edge
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/dunlin-im/dunlin/edge/internal/session"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// apiPrefix starts the paths that need a token and go to a core.
+const apiPrefix = "/v1/"
+
+// route answers a request, or returns the refusal to answer it with.
+type route func(w http.ResponseWriter, r *http.Request) error
+
+// handler makes a route one that Shutdown waits for.
+func (s *Server) handler(serve route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.handlers.TryRLock() {
+			protocol.WriteError(w, session.ShuttingDown())
+			return
+		}
+		defer s.handlers.RUnlock()
+		if err := serve(w, r); err != nil {
+			if _, known := errors.AsType[*protocol.Error](err); !known {
+				s.cfg.Logger.Error("cannot answer a request", "path", r.URL.Path, "error", err)
+			}
+			protocol.WriteError(w, err)
+		}
+	})
+}
+
+func (s *Server) serveTCP(w http.ResponseWriter, r *http.Request) error {
+	var serve route
+	switch path := r.URL.Path; {
+	case path == protocol.ConnectPath:
+		serve = s.serveWebSocket
+	case path == protocol.HealthPath:
+		serve = serveHealth
+	case path == protocol.ReadyPath:
+		serve = s.serveReady
+	case path == protocol.EdgesPath:
+		serve = s.serveEdges
+	case path == protocol.OpenAPIPath:
+		serve = s.serveOpenAPI
+	case strings.HasPrefix(path, apiPrefix):
+		return s.serveAPI(w, r)
+	default:
+		return protocol.Errorf(protocol.CodeNotFound, "there is no route %.100q", path)
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		return protocol.Errorf(protocol.CodeWrongMethod, "%s takes only GET", r.URL.Path)
+	}
+	return serve(w, r)
+}
+
+func serveHealth(w http.ResponseWriter, _ *http.Request) error {
+	protocol.WriteJSON(w, http.StatusOK, protocol.Health{Status: "ok"})
+	return nil
+}
+
+// serveReady fails with 503 whatever the cause, as load balancers expect.
+func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
+	err := s.hub.Link().Ready()
+	if err == nil {
+		return serveHealth(w, r)
+	}
+	problem := *protocol.Errorf(protocol.CodeUnavailable, "the core is not ready")
+	if known, ok := errors.AsType[*protocol.Error](err); ok {
+		problem = *known
+	}
+	problem.Status = http.StatusServiceUnavailable
+	return &problem
+}
+
+func (s *Server) serveOpenAPI(w http.ResponseWriter, r *http.Request) error {
+	s.hub.Link().ServeREST(w, r, protocol.Identity{})
+	return nil
+}
+
+func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
+	scheme, raw, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return protocol.Errorf(protocol.CodeInvalidToken, `this route needs the header "Authorization: Bearer TOKEN"`)
+	}
+	claims, err := s.cfg.Verifier.Verify(r.Context(), strings.TrimSpace(raw))
+	if err != nil {
+		return err
+	}
+	s.hub.Link().ServeREST(w, r, claims.Identity)
+	return nil
+}

@@ -1,0 +1,199 @@
+// Package edge is where clients connect. It ends TLS, checks tokens, frames bytes
+// over WebSocket and WebTransport, and passes frames and REST calls to a core.
+//
+// Invariant: an edge knows no channels and stores nothing. All that it has of a
+// core is a [relay.Link].
+package edge
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/dunlin-im/dunlin/edge/internal/certs"
+	"github.com/dunlin-im/dunlin/edge/internal/session"
+	"github.com/dunlin-im/dunlin/edge/internal/socket"
+	"github.com/dunlin-im/dunlin/protocol/relay"
+)
+
+// certificateSource picks the certificate for a handshake.
+type certificateSource = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+
+// Server is a running edge.
+type Server struct {
+	cfg     Config
+	addr    *net.TCPAddr
+	origins originPolicy
+	hub     *session.Hub
+	http    *httpServer
+
+	// Each of these is nil when it is not in use.
+	poller     *socket.Poller
+	quic       *quicServer
+	acme       *certs.ACME
+	selfSigned *certs.SelfSigned
+
+	// handlers is read-locked by every request, and locked for good by Shutdown.
+	handlers    sync.RWMutex
+	shutdown    sync.Once
+	shutdownErr error
+}
+
+// Listen binds one port, for TCP and UDP, and serves on it until Shutdown. It calls
+// cores.Connect only once nothing else can fail.
+func Listen(cfg Config, cores relay.Connector) (*Server, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if cfg.Verifier == nil {
+		return nil, errors.New("an edge needs a token verifier")
+	}
+	cfg = cfg.withDefaults()
+	tcp, udp, err := bind(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg)}
+	certificates, err := s.prepare(udp)
+	if err != nil {
+		s.stopACME()
+		s.stopPoller()
+		_ = tcp.Close()
+		if udp != nil {
+			_ = udp.Close()
+		}
+		return nil, err
+	}
+
+	s.hub = session.NewHub(session.Config{
+		Verifier:     cfg.Verifier,
+		Logger:       cfg.Logger,
+		HelloTimeout: cfg.HelloTimeout,
+		PingInterval: cfg.PingInterval,
+		IdleTimeout:  cfg.IdleTimeout,
+		FlushTimeout: cfg.FlushTimeout,
+		Linger:       cfg.Linger,
+	}, cores)
+	s.http = startHTTP(cfg, tcp, certificates, s.origins.withCORS(s.handler(s.serveTCP)))
+	if s.quic != nil {
+		s.quic.start(s.handler(s.serveWebTransport))
+	}
+	return s, nil
+}
+
+// prepare does the steps that can fail. It returns the certificates for TCP, which
+// are nil for plain HTTP.
+func (s *Server) prepare(udp *net.UDPConn) (certificates certificateSource, err error) {
+	if !s.cfg.withoutPoller {
+		if s.poller, err = socket.NewPoller(); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case s.cfg.usesACME():
+		if s.acme, err = certs.StartACME(s.cfg.ACME, s.addr, s.cfg.Logger); err != nil {
+			return nil, err
+		}
+		certificates = s.acme.GetCertificate
+	case s.cfg.endsTLS():
+		files, err := certs.LoadFiles(s.cfg.TLSCertFile, s.cfg.TLSKeyFile, s.cfg.Logger)
+		if err != nil {
+			return nil, err
+		}
+		certificates = files.GetCertificate
+	}
+	if udp != nil {
+		forQUIC := certificates
+		if forQUIC == nil {
+			s.selfSigned = certs.NewSelfSigned(time.Now)
+			forQUIC = s.selfSigned.GetCertificate
+		}
+		s.quic, err = listenQUIC(s.cfg, udp, forQUIC)
+	}
+	return certificates, err
+}
+
+// Addr returns the bound address, whose port is the same for TCP and UDP.
+func (s *Server) Addr() *net.TCPAddr { return s.addr }
+
+// URL returns the base URL at which the port is reached directly, past any proxy.
+// Its host is the first ACME domain, or else the bound address, with localhost
+// standing for all addresses.
+func (s *Server) URL() string {
+	scheme, host := "http", s.addr.IP.String()
+	if s.cfg.endsTLS() {
+		scheme = "https"
+	}
+	if s.cfg.usesACME() {
+		host = s.cfg.ACME.Domains[0]
+	} else if s.addr.IP.IsUnspecified() {
+		host = "localhost"
+	}
+	return scheme + "://" + net.JoinHostPort(host, strconv.Itoa(s.addr.Port))
+}
+
+// Shutdown stops accepting, lets REST calls finish, and flushes and closes every
+// session with shutting_down. If ctx ends first it cuts off whatever is left and
+// returns an error. Either way, the link gets no call after it returns.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.shutdown.Do(func() { s.shutdownErr = s.stop(ctx) })
+	return s.shutdownErr
+}
+
+func (s *Server) stop(ctx context.Context) error {
+	s.stopACME()
+	if s.quic != nil {
+		s.quic.stopAccepting()
+	}
+	callsDone := make(chan struct{})
+	go func() {
+		defer close(callsDone)
+		s.http.shutdown(ctx)
+	}()
+	// Sessions stay a moment for the events of the last calls, but one slow call
+	// must not use up the time that they need to close.
+	select {
+	case <-callsDone:
+	case <-time.After(s.cfg.Linger):
+	}
+	s.hub.CloseAll()
+
+	aborted := make(chan struct{})
+	cancelAbort := context.AfterFunc(ctx, func() {
+		defer close(aborted)
+		s.hub.AbortAll()
+		if s.quic != nil {
+			_ = s.quic.Close()
+		}
+	})
+	<-callsDone
+	s.handlers.Lock()
+	s.hub.Stop()
+	var err error
+	if !cancelAbort() {
+		<-aborted
+		err = fmt.Errorf("stop the edge without cutting off clients: %w", context.Cause(ctx))
+	}
+	s.stopPoller()
+	if s.quic != nil {
+		s.quic.stop()
+	}
+	return err
+}
+
+func (s *Server) stopACME() {
+	if s.acme != nil {
+		s.acme.Close()
+	}
+}
+
+func (s *Server) stopPoller() {
+	if s.poller != nil {
+		s.poller.Close()
+	}
+}
