@@ -26,7 +26,7 @@ func commands() []command {
 		{"/new", "NAME", "create a public channel", false, creator(protocol.KindPublic)},
 		{"/private", "NAME", "create a private channel", false, creator(protocol.KindPrivate)},
 		{"/group", "USER...", "start a group, with read receipts", false, (*model).openGroup},
-		{"/join", "ID", "join a public channel, or go to one of yours", false, (*model).join},
+		{"/join", "ID", "join a public channel, or open one", false, (*model).join},
 		{"/invite", "USER...", "add people to this channel", true, (*model).invite},
 		{"/members", "", "list who is here", true, (*model).listMembers},
 		{"/leave", "", "leave this channel", true, (*model).leave},

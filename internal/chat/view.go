@@ -154,7 +154,7 @@ func (m *model) welcomeLines() []string {
 		"Welcome, " + userName(m.user) + ". You are in no channel yet.",
 		"",
 		helpRow("/new general", "create a channel"),
-		helpRow("/dm bob", "message someone, even before they sign in"),
+		helpRow("/dm bob", "message one person"),
 		helpRow("/join ID", "join a public channel"),
 		helpRow("/help", "all commands and keys"),
 		"",
