@@ -75,9 +75,15 @@ func Open(dir string, options Options) (*Store, error) {
 	return s, nil
 }
 
-// makeDir creates dir and syncs its entry, which Pebble does only for a folder
-// that it creates itself.
+// makeDir creates dir and any missing parents, and syncs each one's entry, without
+// which a crash could lose the folder and all that was synced inside it.
 func makeDir(fs vfs.FS, dir string) error {
+	if _, err := fs.Stat(dir); !errors.Is(err, iofs.ErrNotExist) || fs.PathDir(dir) == dir {
+		return nil // whatever else is wrong, taking the lock will say
+	}
+	if err := makeDir(fs, fs.PathDir(dir)); err != nil {
+		return err
+	}
 	if err := fs.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
