@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/dunlin-im/dunlin/internal/token"
+	"github.com/dunlin-im/dunlin/protocol"
+	dunlin "github.com/dunlin-im/dunlin/sdk/go"
+)
+
+const (
+	localTokenLifetime = time.Hour
+	// commandTimeout bounds one step of a command that is not interactive.
+	commandTimeout = 30 * time.Second
+)
+
+// clientFlags say which server a command talks to, and as whom.
+type clientFlags struct {
+	URL   string `help:"The server. By default, the one that uses the data folder."`
+	Token string `help:"A token. By default one is signed with the data folder's secret."`
+	User  string `short:"u" help:"Act as this member, without --token. By default: your login name, as an admin."`
+	JSON  bool   `env:"-" help:"Print JSON."`
+	signerFlags
+}
+
+func (f clientFlags) client() (*dunlin.Client, error) {
+	config := dunlin.Config{URL: f.URL, Token: f.Token}
+	if config.URL == "" {
+		notice, err := f.Data.Notice()
+		if err != nil {
+			return nil, err
+		}
+		config.URL = cmp.Or(notice.URL, "http://"+defaultListen)
+	}
+	if f.Token != "" {
+		if f.User != "" {
+			return nil, errors.New("a token already says who the user is: give --user or --token (DUNLIN_TOKEN), not both")
+		}
+		return dunlin.New(config)
+	}
+	secret, err := f.secret()
+	if err != nil {
+		return nil, fmt.Errorf("no --token was given, and %w", err)
+	}
+	identity := protocol.Identity{Workspace: f.Workspace, User: f.User}
+	if f.User == "" {
+		identity.User, identity.Role = loginName(), protocol.RoleAdmin
+	}
+	config.TokenSource = func(context.Context) (string, error) {
+		return token.Sign(secret, identity, time.Now().Add(localTokenLifetime))
+	}
+	return dunlin.New(config)
+}
+
+func loginName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "admin"
+}
+
+// findChannel returns the id of the channel that a person means: "@user" for a DM,
+// which is opened if open is set, or else a channel's id or the name of one of theirs.
+func findChannel(ctx context.Context, client *dunlin.Client, typed string, open bool) (string, error) {
+	peer, isDM := strings.CutPrefix(typed, "@")
+	if isDM && open {
+		dm, err := client.CreateChannel(ctx, protocol.CreateChannelRequest{Kind: protocol.KindDM, Members: []string{peer}})
+		return dm.ID, err
+	}
+	name := strings.TrimPrefix(typed, "#")
+	if protocol.CheckChannelID("id", name) == nil {
+		if _, err := client.Channel(ctx, name); !protocol.HasCode(err, protocol.CodeNotAMember) {
+			return name, err
+		}
+	}
+	var ids []string
+	for channel, err := range client.Channels(ctx) {
+		if err != nil {
+			return "", err
+		}
+		if (isDM && channel.PeerID == peer) || (!isDM && channel.Name != "" && strings.EqualFold(channel.Name, name)) {
+			ids = append(ids, channel.ID)
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return "", fmt.Errorf("%q is not a channel that you are in", typed)
+	case 1:
+		return ids[0], nil
+	default:
+		return "", fmt.Errorf("%d of your channels are named %q; give one of their ids: %s", len(ids), name, strings.Join(ids, ", "))
+	}
+}

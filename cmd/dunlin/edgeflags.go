@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/dunlin-im/dunlin/edge"
+	"github.com/dunlin-im/dunlin/internal/token"
+)
+
+// edgeFlags configure the part of a server that clients reach.
+type edgeFlags struct {
+	Listen         string   `default:"${listen}" placeholder:"HOST:PORT" group:"Network" help:"Where to serve: TCP, and UDP for WebTransport (${default})."`
+	PublicURL      string   `placeholder:"URL" group:"Network" help:"The address that clients are told to connect to. By default, the one that they asked."`
+	AllowOrigin    []string `placeholder:"ORIGIN" group:"Network" help:"Let pages from these web origins call and connect, such as https://app.example.com."`
+	NoWebTransport bool     `name:"no-webtransport" group:"Network" help:"Serve WebSocket only, and open no UDP port."`
+
+	TLSCert        string   `placeholder:"FILE" group:"TLS" help:"A PEM certificate chain. It is read again when it changes."`
+	TLSKey         string   `placeholder:"FILE" group:"TLS" help:"The certificate's PEM key."`
+	ACMEDomain     []string `placeholder:"NAME" group:"TLS" help:"Get certificates for these names, accepting the authority's terms. Their port 443 must reach --listen."`
+	ACMEEmail      string   `placeholder:"ADDRESS" group:"TLS" help:"Where the authority can reach you."`
+	ACMEDirectory  string   `placeholder:"URL" group:"TLS" help:"An ACME authority other than Let's Encrypt."`
+	BehindTLSProxy bool     `group:"TLS" help:"Allow plain HTTP beyond loopback, because a proxy ends TLS."`
+
+	TokenSecret   string `placeholder:"SECRET" group:"Tokens" help:"The HS256 secret, of 32 bytes or more. Prefer the variable: other users can see a flag."`
+	JWKSURL       string `name:"jwks-url" placeholder:"URL" group:"Tokens" help:"Also accept RS256, ES256 and EdDSA tokens signed with these keys."`
+	TokenIssuer   string `placeholder:"ISS" group:"Tokens" help:"The iss that those tokens must have."`
+	TokenAudience string `placeholder:"AUD" group:"Tokens" help:"The aud that those tokens must have."`
+}
+
+// config returns the edge's configuration, but for its verifier.
+func (f *edgeFlags) config(certificates string, logger *slog.Logger) (edge.Config, error) {
+	config := edge.Config{
+		Listen:              f.Listen,
+		PublicURL:           f.PublicURL,
+		AllowedOrigins:      f.AllowOrigin,
+		DisableWebTransport: f.NoWebTransport,
+		TLSCertFile:         f.TLSCert,
+		TLSKeyFile:          f.TLSKey,
+		ACME:                edge.ACMEConfig{Domains: f.ACMEDomain, Email: f.ACMEEmail, DirectoryURL: f.ACMEDirectory, StorageDir: certificates},
+		BehindProxy:         f.BehindTLSProxy,
+		Logger:              logger,
+	}
+	if f.JWKSURL == "" && (f.TokenIssuer != "" || f.TokenAudience != "") {
+		return config, errors.New("--token-issuer and --token-audience apply only to tokens checked through --jwks-url")
+	}
+	return config, config.Validate()
+}
+
+func (f *edgeFlags) verifier(ctx context.Context, secret []byte, logger *slog.Logger) (*token.Verifier, error) {
+	if len(secret) < token.MinSecretBytes {
+		return nil, fmt.Errorf("the token secret has %d bytes, few enough to guess from one token: use %d or more", len(secret), token.MinSecretBytes)
+	}
+	return token.NewVerifier(ctx, token.Config{Secret: secret, JWKSURL: f.JWKSURL, Issuer: f.TokenIssuer, Audience: f.TokenAudience, Logger: logger})
+}

@@ -1,0 +1,101 @@
+// Dunlin is a self-hosted chat server, and a client for it. Run "dunlin --help".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/dunlin-im/dunlin/internal/chat"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+const description = `A self-hosted chat server, and a terminal client for it.
+
+Start with "dunlin serve". In the same folder, "dunlin chat --user alice" then needs no URL or token.`
+
+const (
+	defaultData   = "./dunlin-data"
+	defaultListen = "127.0.0.1:7420"
+)
+
+// Exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" help:"Run a chat server on embedded storage."`
+	Token   tokenCommand   `cmd:"" help:"Print a token for a user."`
+	Chat    chatCommand    `cmd:"" help:"Chat in the terminal."`
+	Send    sendCommand    `cmd:"" help:"Send one message."`
+	History historyCommand `cmd:"" help:"Print a channel's latest messages."`
+
+	Version kong.VersionFlag `help:"Print the version." env:"-"`
+}
+
+// console is a command's standard streams.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr}))
+}
+
+func newParser(streams console) *kong.Kong {
+	return kong.Must(new(commands),
+		kong.Name("dunlin"),
+		kong.Description(description),
+		kong.Writers(streams.out, streams.err),
+		kong.DefaultEnvars("DUNLIN"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
+		kong.Vars{
+			"version":    version(),
+			"data":       defaultData,
+			"listen":     defaultListen,
+			"rate_limit": strconv.Itoa(protocol.DefaultRateLimit),
+		},
+	)
+}
+
+func run(ctx context.Context, args []string, streams console) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := newParser(streams).Parse(args)
+	if err != nil {
+		help := "dunlin --help"
+		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context.Selected() != nil {
+			help = "dunlin " + parse.Context.Selected().Path() + " --help"
+		}
+		fmt.Fprintf(streams.err, "dunlin: %s\nRun %q for usage.\n", chat.Sanitize(err.Error()), help)
+		return exitUsage
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(streams); err != nil {
+		fmt.Fprintf(streams.err, "dunlin: %s\n", chat.Sanitize(err.Error()))
+		return exitFailed
+	}
+	return 0
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/store/pebblestore"
+	"github.com/dunlin-im/dunlin/edge"
+	"github.com/dunlin-im/dunlin/internal/datadir"
+)
+
+// stopTimeout bounds each stage of a stop: the edge, and then the core.
+const stopTimeout = 10 * time.Second
+
+type serveCommand struct {
+	Data      datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
+	RateLimit float64     `default:"${rate_limit}" help:"Commands a second for each user; 0 is no limit."`
+	configurable
+	logFlags
+	edgeFlags
+}
+
+func (c *serveCommand) Help() string {
+	return "Each flag can also be a DUNLIN_* variable or a key in the --config file. Without --token-secret, one is generated and kept in the data folder."
+}
+
+// Validate is kong's hook.
+func (c *serveCommand) Validate() error {
+	if c.RateLimit < 0 || math.IsNaN(c.RateLimit) || c.RateLimit > math.MaxInt32 {
+		return errors.New("--rate-limit must be a number of commands a second, or 0 for no limit")
+	}
+	return nil
+}
+
+func (c *serveCommand) Run(ctx context.Context, streams console) error {
+	logger := c.logger(streams.err)
+	config, err := c.config(c.Data.Certificates(), logger)
+	if err != nil {
+		return err
+	}
+	storage, err := pebblestore.Open(c.Data.Store(), pebblestore.Options{Logger: logger})
+	if errors.Is(err, pebblestore.ErrLocked) {
+		return fmt.Errorf("another server is already using %s: stop it, or give this one its own --data", c.Data)
+	}
+	if err != nil {
+		return err
+	}
+	running, err := core.Open(ctx, core.Config{Store: storage, RateLimit: c.RateLimit, Logger: logger})
+	if err != nil {
+		return errors.Join(err, storage.Close())
+	}
+	err = c.serve(ctx, config, running, streams.out, logger)
+	if stuck := within(ctx, stopTimeout, running.Close); stuck != nil {
+		return errors.Join(err, stuck)
+	}
+	if err = errors.Join(err, storage.Close()); err == nil {
+		logger.Info("stopped")
+	}
+	return err
+}
+
+// serve runs the edge until ctx ends.
+func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *core.Core, out io.Writer, logger *slog.Logger) (err error) {
+	secret := []byte(c.TokenSecret)
+	if c.TokenSecret == "" {
+		if secret, err = c.Data.EnsureSecret(); err != nil {
+			return fmt.Errorf("keep a token secret: %w", err)
+		}
+	}
+	if config.Verifier, err = c.verifier(ctx, secret, logger); err != nil {
+		return err
+	}
+	server, err := edge.Listen(config, running)
+	if err != nil {
+		return err
+	}
+	url := cmp.Or(c.PublicURL, server.URL())
+	if err = c.Data.Post(datadir.Notice{URL: url, OwnSecret: c.TokenSecret != ""}); err == nil {
+		logger.Info("serving", "url", url, "listen", server.Addr().String(), "data", c.Data, "version", version())
+		c.printWelcome(out, url)
+		<-ctx.Done()
+		logger.Info("stopping")
+	}
+	return errors.Join(err, within(ctx, stopTimeout, server.Shutdown))
+}
+
+// within calls stop with a deadline of its own, since ctx has usually ended.
+func within(ctx context.Context, timeout time.Duration, stop func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	return stop(ctx)
+}
+
+func (c *serveCommand) printWelcome(out io.Writer, url string) {
+	where, data := "in this folder", ""
+	if c.Data != defaultData {
+		data = " --data " + strconv.Quote(string(c.Data))
+	}
+	if c.TokenSecret != "" {
+		where += ", with DUNLIN_TOKEN_SECRET set"
+	}
+	fmt.Fprintf(out, `
+Dunlin is listening on %[1]s
+
+In other terminals, %[2]s:
+  dunlin chat @bob --user alice%[3]s
+  dunlin chat @alice --user bob%[3]s
+
+For your own app, "dunlin token USER%[3]s" prints a token,
+and %[1]s/openapi.json describes the API. Ctrl-C stops the server.
+
+`, url, where, data)
+}

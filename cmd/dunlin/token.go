@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/dunlin-im/dunlin/internal/chat"
+	"github.com/dunlin-im/dunlin/internal/datadir"
+	"github.com/dunlin-im/dunlin/internal/duration"
+	"github.com/dunlin-im/dunlin/internal/token"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// signerFlags say where a command that signs its own tokens finds the secret.
+type signerFlags struct {
+	Data        datadir.Dir `default:"${data}" placeholder:"DIR" help:"The server's data folder (${default})."`
+	TokenSecret string      `placeholder:"SECRET" help:"The server's HS256 secret, if it is not the one in the data folder."`
+	Workspace   string      `default:"default" help:"The user's workspace."`
+}
+
+func (f signerFlags) secret() ([]byte, error) {
+	if f.TokenSecret != "" {
+		return []byte(f.TokenSecret), nil
+	}
+	notice, err := f.Data.Notice()
+	if err != nil {
+		return nil, err
+	}
+	if notice.OwnSecret {
+		return nil, fmt.Errorf("the server in %s was given its own token secret: set DUNLIN_TOKEN_SECRET to the same", f.Data)
+	}
+	secret, err := f.Data.Secret()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`there is no server's data in %s: run "dunlin serve" here first, or pass --data, or set DUNLIN_TOKEN_SECRET`, f.Data)
+	}
+	return secret, err
+}
+
+type tokenCommand struct {
+	User string            `arg:"" help:"Whom the token speaks for. Users need no signing up."`
+	Role string            `enum:"member,server,admin,compliance" default:"member" env:"-" help:"member, server, admin or compliance."`
+	TTL  duration.Duration `default:"24h" env:"-" help:"How long it lasts, in s, m, h, d or y."`
+	JSON bool              `env:"-" help:"Print JSON."`
+	signerFlags
+}
+
+func (c *tokenCommand) Run(streams console) error {
+	identity := protocol.Identity{Workspace: c.Workspace, User: c.User, Role: protocol.Role(c.Role)}
+	if c.Role == "member" {
+		identity.Role = protocol.RoleMember
+	}
+	secret, err := c.secret()
+	if err != nil {
+		return err
+	}
+	expires := time.Now().Add(time.Duration(c.TTL)).Truncate(time.Second)
+	signed, err := token.Sign(secret, identity, expires)
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		_, err = fmt.Fprintln(streams.out, signed)
+		return err
+	}
+	return printJSON(streams, struct {
+		Token     string    `json:"token"`
+		ExpiresAt time.Time `json:"expires_at"`
+	}{signed, expires.UTC()})
+}
+
+func printJSON(streams console, v any) error {
+	line, err := chat.FormatJSON(v)
+	if err == nil {
+		_, err = fmt.Fprintln(streams.out, line)
+	}
+	return err
+}
