@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dunlin-im/dunlin/internal/chat"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -30,12 +31,22 @@ func (c *historyCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	// The deadline starts again with each message, so only a stall ends the command.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(commandTimeout, func() { cancel(context.DeadlineExceeded) })
+	defer stall.Stop()
+	show := func(message protocol.Message) error {
+		stall.Stop() // a pager may hold up the output for any time
+		defer stall.Reset(commandTimeout)
+		return c.print(streams, message)
+	}
 	id, err := findChannel(ctx, client, c.Channel, false)
 	if err != nil {
 		return err
 	}
 	if c.All {
-		return c.printAll(ctx, client, id, streams)
+		return showAll(ctx, client, id, show)
 	}
 	var latest []protocol.Message
 	for message, err := range client.Messages(ctx, id, dunlin.MessageQuery{Page: dunlin.Page{Limit: min(c.Limit, protocol.MaxPageItems)}}) {
@@ -47,18 +58,18 @@ func (c *historyCommand) Run(ctx context.Context, streams console) error {
 		}
 	}
 	for _, message := range slices.Backward(latest) {
-		if err := c.print(streams, message); err != nil {
+		if err := show(message); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// printAll follows the log, which runs oldest first, so it holds one page at a time.
-func (c *historyCommand) printAll(ctx context.Context, client *dunlin.Client, id string, streams console) error {
+// showAll follows the log, which runs oldest first, so it holds one page at a time.
+func showAll(ctx context.Context, client *dunlin.Client, id string, show func(protocol.Message) error) error {
 	for event, err := range client.Events(ctx, id, dunlin.EventQuery{Page: dunlin.Page{Limit: protocol.MaxPageItems}}) {
 		if err == nil && event.Type == protocol.TypeMessage {
-			err = c.print(streams, event.Message)
+			err = show(event.Message)
 		}
 		if err != nil {
 			return err

@@ -56,8 +56,8 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr}))
 }
 
-func newParser(streams console) *kong.Kong {
-	return kong.Must(new(commands),
+func newParser(parsed *commands, streams console) *kong.Kong {
+	return kong.Must(parsed,
 		kong.Name("dunlin"),
 		kong.Description(description),
 		kong.Writers(streams.out, streams.err),
@@ -76,7 +76,7 @@ func run(ctx context.Context, args []string, streams console) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := newParser(streams).Parse(args)
+	command, err := newParser(new(commands), streams).Parse(args)
 	if err != nil {
 		help := "dunlin --help"
 		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context.Selected() != nil {

@@ -24,10 +24,15 @@ type Reader struct {
 // Read returns the events in r, in r's order, and narrows r to what is left.
 func (h Reader) Read(ctx context.Context, view *channel.View, r *store.Range) (events []*store.Event, err error) {
 	r.From, r.Through = max(r.From, 1), min(r.Through, view.Head.Seq)
+	fromStart := r.From == 1
 	if r.Descending {
 		events = r.TakeFrom(events, view.Tail)
 	}
-	if events, err = h.readStored(ctx, view, r, events); err != nil {
+	events, err = h.readStored(ctx, view, r, events)
+	if err == nil && r.MessagesOnly && r.Descending {
+		err = checkCounts(events, fromStart && r.Limit > 0 && r.MaxBytes > 0)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("read the history of channel %s: %w", view.ID.ID, err)
 	}
 	if !r.Descending {
@@ -68,12 +73,24 @@ func (h Reader) readStored(ctx context.Context, view *channel.View, r *store.Ran
 		}
 		switch {
 		case r.Done():
-		case r.Descending:
+		case stored.MessagesOnly:
 			r.Through = bucket - 1
-		default:
+		case !r.Descending:
 			r.From = found[len(found)-1].Seq + 1
 		}
 	}
+}
+
+// checkCounts finds a gap among messages, newest first, by their running count.
+// If toFirst is set they must reach the channel's first message.
+func checkCounts(messages []*store.Event, toFirst bool) error {
+	for i, message := range messages {
+		last := i == len(messages)-1
+		if (last && toFirst && message.MessageCount != 1) || (!last && messages[i+1].MessageCount != message.MessageCount-1) {
+			return fmt.Errorf("the message before seq %d is missing", message.Seq)
+		}
+	}
+	return nil
 }
 
 // gapless reports whether events start at first and skip nothing.

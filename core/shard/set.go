@@ -53,15 +53,17 @@ func (set *Set) Close(ctx context.Context) error {
 	}
 }
 
-// owner returns a channel's shard. The hash is part of the stored format.
-func (set *Set) owner(id store.ChannelID) *shard {
+// numberOf returns a channel's shard among count. The hash is part of the stored format.
+func numberOf(id store.ChannelID, count int) int {
 	var hash xxhash.Digest
 	hash.Reset()
 	for _, part := range [...]string{id.Workspace, "\x00", id.ID} {
 		_, _ = hash.WriteString(part) // it cannot fail
 	}
-	return set.shards[hash.Sum64()%uint64(len(set.shards))]
+	return int(hash.Sum64() % uint64(count))
 }
+
+func (set *Set) owner(id store.ChannelID) *shard { return set.shards[numberOf(id, len(set.shards))] }
 
 // Submit queues a request without blocking. Requests for one channel are decided in
 // the order submitted. After an error the Replier is not called.

@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/coder/websocket"
+
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// device speaks the socket's protocol by hand, so that nothing hides a fault.
+type device struct {
+	t      *testing.T
+	conn   *websocket.Conn
+	unread []byte
+}
+
+// frame is one frame from the server.
+type frame struct {
+	protocol.Event
+	line []byte
+}
+
+func decode[T any](t *testing.T, f frame) (decoded T) {
+	t.Helper()
+	check(t, protocol.Unmarshal(f.line, &decoded))
+	return decoded
+}
+
+func (u *user) dial() *device {
+	u.t.Helper()
+	conn, _, err := websocket.Dial(bounded(u.t), strings.Replace(u.URL(), "http", "ws", 1)+protocol.ConnectPath, nil) //nolint:bodyclose // the library owns the body
+	check(u.t, err)
+	conn.SetReadLimit(protocol.MaxQueueBytes)
+	u.t.Cleanup(func() { _ = conn.CloseNow() })
+	d := &device{t: u.t, conn: conn}
+	d.writef(`{"type":"hello","token":%q,"device":"test"}`, u.token)
+	d.expect(protocol.TypeReady)
+	return d
+}
+
+func (d *device) writef(format string, args ...any) {
+	d.t.Helper()
+	check(d.t, d.conn.Write(bounded(d.t), websocket.MessageText, fmt.Appendf(nil, format, args...)))
+}
+
+func (d *device) next() frame {
+	d.t.Helper()
+	if len(d.unread) == 0 {
+		var err error
+		_, d.unread, err = d.conn.Read(bounded(d.t))
+		check(d.t, err)
+	}
+	var f frame
+	f.line, d.unread, _ = bytes.Cut(d.unread, []byte("\n"))
+	f.Event = decode[protocol.Event](d.t, f)
+	return f
+}
+
+func (d *device) expect(kind protocol.FrameType) frame {
+	d.t.Helper()
+	f := d.next()
+	if f.Type != kind {
+		d.t.Fatalf("got %.300s, want a frame of type %s", f.line, kind)
+	}
+	return f
+}
+
+func (d *device) expectError(code protocol.Code) protocol.ErrorFrame {
+	d.t.Helper()
+	refusal := decode[protocol.ErrorFrame](d.t, d.expect(protocol.TypeError))
+	if refusal.Code != code {
+		d.t.Fatalf("got %v, want %s", &refusal.Error, code)
+	}
+	return refusal
+}
+
+// expectNothing checks that no frame is on its way. A sync of every channel goes
+// through each one's shard, behind any event that was being announced.
+func (d *device) expectNothing(channelIDs ...string) {
+	d.t.Helper()
+	cursors := make(map[string]uint64)
+	for _, id := range channelIDs {
+		cursors[id] = 1 << 50
+	}
+	d.writef(`{"type":"sync","partial":true,"cursors":%s}`, must(protocol.Marshal(cursors))(d.t))
+	d.expect(protocol.TypeSynced)
+}
+
+// sync sends a sync and asks for every page. It returns the events, and the synced frames.
+func (d *device) sync(request protocol.SyncFrame) (events []protocol.Event, pages []protocol.SyncedFrame) {
+	d.t.Helper()
+	request.Type = protocol.TypeSync
+	d.writef("%s", must(protocol.Marshal(request))(d.t))
+	for size := 0; ; {
+		f := d.next()
+		if size += len(f.line); size >= protocol.MaxQueueBytes/2 {
+			d.t.Fatalf("a page of the sync has reached %d bytes", size)
+		}
+		if f.Type != protocol.TypeSynced {
+			events = append(events, f.Event)
+			continue
+		}
+		pages, size = append(pages, decode[protocol.SyncedFrame](d.t, f)), 0
+		if !pages[len(pages)-1].HasMore {
+			return events, pages
+		}
+		d.writef(`{"type":"sync","more":true}`)
+	}
+}
+
+// burst sends count messages without waiting, and returns their texts once all are acknowledged.
+func (u *user) burst(channelID string, count int, text func(i int) string) []string {
+	u.t.Helper()
+	d, sent := u.dial(), make([]string, count)
+	defer d.conn.CloseNow()
+	const window = 50
+	for i := 0; i < count; i += window {
+		acks := min(window, count-i)
+		for j := i; j < i+acks; j++ {
+			sent[j] = text(j)
+			d.writef(`{"type":"send","channel_id":%q,"text":%q}`, channelID, sent[j])
+		}
+		for acks > 0 {
+			switch f := d.next(); f.Type {
+			case protocol.TypeAck:
+				acks--
+			case protocol.TypeError:
+				u.t.Fatalf("a send was refused: %s", f.line)
+			}
+		}
+	}
+	return sent
+}
+
+func numbered(i int) string { return fmt.Sprint("message ", i) }
