@@ -75,6 +75,9 @@ func TestASessionSurvivesAChangeOfAddress(t *testing.T) {
 		path, err := conn.AddPath(network)
 		check(t, err)
 		check(t, path.Probe(f.context()))
+		// quic-go's client swaps its socket without the lock under which HTTP/3 read it
+		// at set-up. Taking that lock here orders the two for the race detector.
+		conn.ConnectionState()
 		check(t, path.Switch())
 		c.wantWorking()
 		if got, want := conn.LocalAddr().String(), network.Conn.LocalAddr().String(); got != want {
