@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -73,6 +74,7 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 	s.hub = session.NewHub(session.Config{
 		Verifier:     cfg.Verifier,
 		Logger:       cfg.Logger,
+		Yield:        s.yield,
 		HelloTimeout: cfg.HelloTimeout,
 		PingInterval: cfg.PingInterval,
 		IdleTimeout:  cfg.IdleTimeout,
@@ -116,6 +118,14 @@ func (s *Server) prepare(udp *net.UDPConn) (certificates certificateSource, err 
 		s.quic, err = listenQUIC(s.cfg, udp, forQUIC)
 	}
 	return certificates, err
+}
+
+// yield lets other goroutines run, and readers with input waiting be among them.
+func (s *Server) yield() {
+	if s.poller != nil {
+		s.poller.Nudge()
+	}
+	runtime.Gosched()
 }
 
 // Addr returns the bound address, whose port is the same for TCP and UDP.

@@ -246,3 +246,13 @@ func TestAClientThatIgnoresTheCloseIsCutOff(t *testing.T) {
 		f.core.awaitNoSessions()
 	})
 }
+
+func TestReadingGoesOnWhileWritersYield(t *testing.T) {
+	over(t, overTCP, func(_ *testing.T, f *fixture) {
+		c := f.start().signIn("alice")
+		for range 50 {
+			f.server.yield()
+			c.wantWorking()
+		}
+	})
+}

@@ -32,6 +32,8 @@ type Verifier interface {
 type Config struct {
 	Verifier Verifier
 	Logger   *slog.Logger
+	// Yield is how a writer that has been busy for a while lets other work run.
+	Yield func()
 
 	HelloTimeout time.Duration
 	PingInterval time.Duration

@@ -1,9 +1,6 @@
 package session
 
-import (
-	"runtime"
-	"time"
-)
+import "time"
 
 // writerSlice is how long a writer works before it lets other goroutines run, so
 // that a long fan-out does not hold up commits and reads on a single processor.
@@ -28,7 +25,7 @@ func (h *Hub) runWriter() {
 			}
 			clear(jobs)
 			if h.uptime() >= sliceEnd {
-				runtime.Gosched()
+				h.cfg.Yield()
 				sliceEnd = h.uptime() + writerSlice
 			}
 		}

@@ -7,7 +7,9 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +25,7 @@ const (
 // Poller reads from many sockets with one goroutine a processor.
 type Poller struct {
 	loops   []*loop
+	nudges  atomic.Uint32
 	running sync.WaitGroup
 }
 
@@ -47,6 +50,13 @@ func (p *Poller) Close() {
 		_ = l.file.Close()
 	}
 	p.running.Wait()
+}
+
+// Nudge makes one loop, each in turn, look for input now. While every processor
+// has a runnable goroutine, the runtime itself looks only every 10 ms.
+func (p *Poller) Nudge() {
+	l := p.loops[p.nudges.Add(1)%uint32(len(p.loops))]
+	_ = l.file.SetReadDeadline(time.Unix(1, 0)) // it fails only after Close
 }
 
 func (p *Poller) add(s *Socket) error { return p.loops[s.conn.fd%len(p.loops)].add(s) }
@@ -103,11 +113,18 @@ func (l *loop) run() {
 		ready = events[:n]
 		return n > 0
 	}
-	for l.raw.Read(poll) == nil {
-		for _, event := range ready {
-			l.serve(event.Fd, buf)
+	for {
+		switch err := l.raw.Read(poll); {
+		case err == nil:
+			for _, event := range ready {
+				l.serve(event.Fd, buf)
+			}
+			runtime.Gosched()
+		case errors.Is(err, os.ErrDeadlineExceeded): // a nudge
+			_ = l.file.SetReadDeadline(time.Time{})
+		default:
+			return
 		}
-		runtime.Gosched()
 	}
 }
 

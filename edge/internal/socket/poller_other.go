@@ -13,6 +13,9 @@ func NewPoller() (*Poller, error) { return nil, nil }
 // Close does nothing.
 func (*Poller) Close() {}
 
+// Nudge does nothing.
+func (*Poller) Nudge() {}
+
 func (*Poller) add(*Socket) error { return errors.ErrUnsupported }
 
 func readNow(int, []byte) (int, error) { return 0, errors.ErrUnsupported }
