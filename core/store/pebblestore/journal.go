@@ -50,8 +50,7 @@ func (s *Store) journal(shard int) (*shardJournal, error) {
 	return known.(*shardJournal), nil
 }
 
-// Append implements [store.Journal]. Pebble shares one sync among the shards that
-// append at the same moment.
+// Append implements [store.Journal].
 func (s *Store) Append(_ context.Context, shard int, position uint64, record []byte) error {
 	j, err := s.journal(shard)
 	if err != nil {
@@ -69,8 +68,11 @@ func (s *Store) Append(_ context.Context, shard int, position uint64, record []b
 		}
 		return err
 	}
-	if err := s.db.Set(journalKey(shard, position), record, pebble.Sync); err != nil {
+	if err := s.db.Set(journalKey(shard, position), record, pebble.NoSync); err != nil {
 		return fmt.Errorf("append: %w", err)
+	}
+	if err := s.syncer.wait(s.db); err != nil {
+		return fmt.Errorf("sync the journal: %w", err)
 	}
 	j.next++
 	return nil

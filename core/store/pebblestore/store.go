@@ -41,6 +41,7 @@ type Store struct {
 	lock io.Closer
 	disk *guardedDisk
 
+	syncer   syncer
 	journals sync.Map       // shard number to *shardJournal
 	registry sync.Mutex     // makes Swap's read and write one step
 	swaps    sync.WaitGroup // counts the Swaps still writing
