@@ -50,6 +50,11 @@ type Config struct {
 	// DisableWebTransport leaves the UDP port unbound.
 	DisableWebTransport bool
 
+	// ResetSecret, if it is the same after a crash, lets the new process tell the old
+	// one's WebTransport clients at once that their sessions are gone. No two edges
+	// may share one: either could then end the other's sessions.
+	ResetSecret []byte
+
 	// Logger discards if it is nil.
 	Logger *slog.Logger
 

@@ -2,6 +2,8 @@ package edge
 
 import (
 	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -67,6 +69,13 @@ func listenQUIC(cfg Config, udp *net.UDPConn, certificates certificateSource) (*
 	}
 	unverified := rate.NewLimiter(unverifiedHandshakeRate, unverifiedHandshakeRate)
 	transport := &quic.Transport{Conn: udp, VerifySourceAddress: func(net.Addr) bool { return !unverified.Allow() }}
+	if len(cfg.ResetSecret) > 0 {
+		key, err := hkdf.Key(sha256.New, cfg.ResetSecret, nil, "dunlin stateless reset", len(quic.StatelessResetKey{}))
+		if err != nil {
+			return nil, fmt.Errorf("derive QUIC's reset key: %w", err)
+		}
+		transport.StatelessResetKey = (*quic.StatelessResetKey)(key)
+	}
 	listener, err := transport.ListenEarly(http3.ConfigureTLSConfig(&tls.Config{GetCertificate: certificates}), &quic.Config{
 		MaxIdleTimeout:                   cfg.IdleTimeout,
 		KeepAlivePeriod:                  cfg.PingInterval,

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"os"
 	"strconv"
 	"time"
 
@@ -78,6 +79,8 @@ func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *c
 	if config.Verifier, err = c.verifier(ctx, secret, logger); err != nil {
 		return err
 	}
+	host, _ := os.Hostname() // without one, the address alone tells servers apart
+	config.ResetSecret = fmt.Appendf(nil, "%s\x00%s\x00%s", secret, host, c.Listen)
 	server, err := edge.Listen(config, running)
 	if err != nil {
 		return err
