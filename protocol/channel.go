@@ -27,6 +27,7 @@ type Channel struct {
 	Seq         uint64  `json:"seq" doc:"The latest event's seq."`
 	TS          TS      `json:"ts" doc:"The latest event's ts."`
 	MemberCount uint64  `json:"member_count"`
+	Region      string  `json:"region,omitzero" doc:"In a cluster, where the channel is stored."`
 	PeerID      string  `json:"peer_id,omitzero" doc:"In a DM, the other user."`
 
 	JoinedSeq    uint64   `json:"joined_seq,omitzero" doc:"The event that added the caller. Absent if the caller is not a member."`
@@ -42,6 +43,7 @@ type CreateChannelRequest struct {
 	Kind     Kind     `json:"kind" enum:"dm,group,private,public"`
 	Members  []string `json:"members,omitempty" doc:"A member who creates a channel is added, as its owner. The server and admin roles are added only if listed, or to complete a DM's pair."`
 	ID       string   `json:"id,omitzero" doc:"Needs the server or admin role. Generated if absent."`
+	Region   string   `json:"region,omitzero" doc:"One of the workspace's allowed regions; by default its home. Needs the server or admin role."`
 	Name     string   `json:"name,omitzero"`
 	Metadata RawJSON  `json:"metadata,omitzero" doc:"The app's own data."`
 }

@@ -20,6 +20,8 @@ type EdgeList struct {
 
 // Edge is one point of presence.
 type Edge struct {
+	Name            string `json:"name,omitzero" doc:"In a cluster."`
+	Region          string `json:"region,omitzero" doc:"In a cluster."`
 	URL             string `json:"url" doc:"The base URL for REST."`
 	WebSocketURL    string `json:"websocket_url"`
 	WebTransportURL string `json:"webtransport_url,omitzero"`

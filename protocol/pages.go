@@ -9,7 +9,8 @@ type Paging struct {
 
 // ChannelPage is a page of the caller's channels, latest activity first.
 type ChannelPage struct {
-	Channels []Channel `json:"channels"`
+	Channels       []Channel `json:"channels"`
+	MissingRegions []string  `json:"missing_regions,omitempty" doc:"Regions that did not answer, whose channels are left out."`
 	Paging
 }
 

@@ -75,7 +75,7 @@ func (set *Set) Views(ctx context.Context, workspace string, ids []string, query
 	}
 	for _, view := range views {
 		if view.Info == nil {
-			if err := readView(ctx, set.store, view, query); err != nil {
+			if err := readView(ctx, set.store, set.owner(view.ID).number, view, query); err != nil {
 				return nil, fmt.Errorf("read channel %s: %w", view.ID.ID, err)
 			}
 		}
@@ -83,15 +83,13 @@ func (set *Set) Views(ctx context.Context, workspace string, ids []string, query
 	return views, nil
 }
 
-// readView reads the head before the member, so that whoever is found to be a
-// member was not removed before any event that the view reaches.
-func readView(ctx context.Context, from store.Channels, view *channel.View, query channel.Query) (err error) {
-	if view.Info, view.Head, err = from.Channel(ctx, view.ID); err != nil || view.Info == nil {
+func readView(ctx context.Context, from store.Channels, shard int, view *channel.View, query channel.Query) error {
+	seats, err := from.Seats(ctx, shard, view.ID.Workspace, []string{view.ID.ID}, query.User)
+	if err != nil {
 		return err
 	}
-	if view.Member, err = from.Member(ctx, view.ID, query.User); err != nil || !query.WantsMembers(view) {
-		return err
+	if view.Info, view.Head, view.Member = seats[0].Info, seats[0].Head, seats[0].Member; query.WantsMembers(view) {
+		view.Members, err = from.Members(ctx, view.ID, "", protocol.MaxGroupMembers)
 	}
-	view.Members, err = from.Members(ctx, view.ID, "", protocol.MaxGroupMembers)
 	return err
 }

@@ -45,15 +45,23 @@ type Store interface {
 }
 
 // Journal is each shard's sequence of commits, at positions 1, 2, 3.
+//
+// Invariant: two writers never both win a position. A writer starts with Takeover,
+// and each Append is at the position after the last that it won.
 type Journal interface {
-	// Append returns nil once record is durable at position, which is one past the
-	// last that the caller knows of. Repeating the call is harmless. If a different
-	// record is there, or was until Trim, the error is ErrConflict. After any other
-	// error the record may be committed, now or later. On a failed disk the call may
-	// never return.
+	// Takeover returns nil once record is durable at position, which is one past the
+	// end that the caller read. The earlier writer then wins nothing more, however
+	// long it pauses. Repeating the call is harmless. If a different record is there,
+	// or was until Trim, the error is ErrConflict. After any other error the record
+	// may be committed, now or later. On a failed disk the call may never return.
+	Takeover(ctx context.Context, shard int, position uint64, record []byte) error
+	// Append is Takeover for the writer that won the position before.
 	Append(ctx context.Context, shard int, position uint64, record []byte) error
-	// Read returns up to limit consecutive records, starting at position from, which
-	// is not below any Trim.
+	// CheckFence returns nil if, at some moment during the call, nobody had taken over
+	// from the writer that last won position. If somebody has, the error is ErrConflict.
+	CheckFence(ctx context.Context, shard int, position uint64) error
+	// Read returns up to limit consecutive records, starting at position from. If
+	// Trim has passed from, the error is ErrConflict.
 	Read(ctx context.Context, shard int, from uint64, limit int) ([][]byte, error)
 	// Trim lets go of the records below position.
 	Trim(ctx context.Context, shard int, below uint64) error
@@ -76,12 +84,22 @@ type Projections interface {
 type Channels interface {
 	// Channel returns nil records if the channel does not exist.
 	Channel(ctx context.Context, id ChannelID) (*Info, *Head, error)
-	// Member returns nil if user is not a member.
-	Member(ctx context.Context, id ChannelID, user string) (*Member, error)
+	// Seats returns user's seat in each of some channels of one workspace, in the
+	// order given. Only the owner of their shard calls it.
+	Seats(ctx context.Context, shard int, workspace string, ids []string, user string) ([]Seat, error)
 	// Members returns up to limit members whose ids sort after after, in byte order.
 	Members(ctx context.Context, id ChannelID, after string, limit int) ([]*Member, error)
 	// ChannelsOf returns the ids of the channels that user is in, sorted.
 	ChannelsOf(ctx context.Context, workspace, user string) ([]string, error)
+}
+
+// Seat is a channel as it concerns one user. Info and Head are nil if the channel
+// does not exist, and Member if the user is not in it. Member is no older than Head,
+// so a member was not removed before any event that Head reaches.
+type Seat struct {
+	Info   *Info
+	Head   *Head
+	Member *Member
 }
 
 // Range selects events by seq. Both ends are included.

@@ -29,6 +29,9 @@ type Delivery struct {
 	// Frames is whole frames, each ending in a newline. The edge keeps the slice
 	// and shares it between sessions, so nobody may change it afterwards.
 	Frames []byte
+	// Stream is the same for all deliveries about one channel, and zero for replies.
+	// A link may let a delivery pass those of other streams, never of its own.
+	Stream uint64
 }
 
 // Edge is what a core calls.

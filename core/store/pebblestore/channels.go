@@ -16,9 +16,19 @@ func (s *Store) Channel(_ context.Context, id store.ChannelID) (*store.Info, *st
 	return info, head, err
 }
 
-// Member implements [store.Channels].
-func (s *Store) Member(_ context.Context, id store.ChannelID, user string) (*store.Member, error) {
-	return getRecord[store.Member](s, newKey().of(tableMember, id).text(user))
+// Seats implements [store.Channels].
+func (s *Store) Seats(ctx context.Context, _ int, workspace string, ids []string, user string) (_ []store.Seat, err error) {
+	seats := make([]store.Seat, len(ids))
+	for i := range seats {
+		seat, id := &seats[i], store.ChannelID{Workspace: workspace, ID: ids[i]}
+		if seat.Info, seat.Head, err = s.Channel(ctx, id); seat.Head != nil && err == nil {
+			seat.Member, err = getRecord[store.Member](s, newKey().of(tableMember, id).text(user))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return seats, nil
 }
 
 // Members implements [store.Channels].

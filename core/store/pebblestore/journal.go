@@ -18,7 +18,7 @@ type shardJournal struct {
 	appending sync.Mutex // held through an Append; guards next
 	next      uint64
 
-	trimming sync.Mutex // held through a Trim; guards floor
+	trimming sync.Mutex // held through a Trim or Read; guards floor
 	floor    uint64
 }
 
@@ -48,6 +48,26 @@ func (s *Store) journal(shard int) (*shardJournal, error) {
 	}
 	known, _ := s.journals.LoadOrStore(shard, j)
 	return known.(*shardJournal), nil
+}
+
+// Takeover implements [store.Journal]. Every position below the end is refused,
+// trimmed or not, so it needs nothing that Append does not.
+func (s *Store) Takeover(ctx context.Context, shard int, position uint64, record []byte) error {
+	return s.Append(ctx, shard, position, record)
+}
+
+// CheckFence implements [store.Journal].
+func (s *Store) CheckFence(_ context.Context, shard int, position uint64) error {
+	j, err := s.journal(shard)
+	if err != nil {
+		return err
+	}
+	j.appending.Lock()
+	defer j.appending.Unlock()
+	if j.next > position+1 {
+		return store.ErrConflict
+	}
+	return nil
 }
 
 // Append implements [store.Journal].
@@ -80,8 +100,17 @@ func (s *Store) Append(_ context.Context, shard int, position uint64, record []b
 
 // Read implements [store.Journal].
 func (s *Store) Read(_ context.Context, shard int, from uint64, limit int) ([][]byte, error) {
+	j, err := s.journal(shard)
+	if err != nil {
+		return nil, err
+	}
+	j.trimming.Lock()
+	defer j.trimming.Unlock()
+	if from < j.floor {
+		return nil, store.ErrConflict
+	}
 	var records [][]byte
-	err := s.scan(journalKey(shard, from), journalKey(shard+1, 0), func(k, record []byte) (bool, error) {
+	err = s.scan(journalKey(shard, from), journalKey(shard+1, 0), func(k, record []byte) (bool, error) {
 		position := from + uint64(len(records))
 		if !bytes.Equal(k, journalKey(shard, position)) {
 			return false, fmt.Errorf("the journal of shard %d has no row at %d", shard, position)

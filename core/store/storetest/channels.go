@@ -57,6 +57,11 @@ func (f *fixture) wantChannels(user string, want ...string) {
 	}
 }
 
+func (f *fixture) seats(user string, ids ...string) []store.Seat {
+	f.t.Helper()
+	return must(f.Seats(f.t.Context(), f.shard, f.id.Workspace, ids, user))(f.t)
+}
+
 func testMembers(t *testing.T, f *fixture) {
 	similar := joining(1, "al")
 	similar.Workspace, similar.ChannelId = f.id.Workspace, f.id.ID+"2"
@@ -67,9 +72,10 @@ func testMembers(t *testing.T, f *fixture) {
 
 	read := &store.Member{UserId: "alice", JoinedSeq: 1, ReadSeq: 9}
 	f.project(leaving(2, "al"), &store.Change{Members: []*store.Member{read}})
-	wantRecord(t, "alice", must(f.Member(t.Context(), f.id, "alice"))(t), read)
-	if gone := must(f.Member(t.Context(), f.id, "al"))(t); gone != nil {
-		t.Errorf("a removed member = %v", gone)
+	wantRecord(t, "alice", f.seats("alice", "general")[0].Member, read)
+	seats := f.seats("al", "missing", "general2", "general")
+	if seats[0] != (store.Seat{}) || seats[1].Member == nil || seats[2].Member != nil || seats[2].Info == nil || seats[2].Head == nil {
+		t.Errorf("the seats of a user removed from the last = %v", seats)
 	}
 	f.wantMembers("", 3, "Zed", "alice", "bob")
 	f.wantChannels("al", "general2")

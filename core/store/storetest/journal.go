@@ -10,8 +10,16 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
+// append writes as the journal's first owner.
 func (f *fixture) append(position uint64, record string) error {
+	if position == 1 {
+		return f.takeOver(position, record)
+	}
 	return f.Append(f.t.Context(), f.shard, position, []byte(record))
+}
+
+func (f *fixture) takeOver(position uint64, record string) error {
+	return f.Takeover(f.t.Context(), f.shard, position, []byte(record))
 }
 
 func (f *fixture) wantJournal(from uint64, limit int, want ...string) {
@@ -25,10 +33,10 @@ func (f *fixture) wantJournal(from uint64, limit int, want ...string) {
 	}
 }
 
-func (f *fixture) wantConflict(position uint64) {
-	f.t.Helper()
-	if err := f.append(position, "rival"); !errors.Is(err, store.ErrConflict) {
-		f.t.Errorf("a rival's Append at %d = %v, want ErrConflict", position, err)
+func wantConflict(t *testing.T, what string, err error) {
+	t.Helper()
+	if !errors.Is(err, store.ErrConflict) {
+		t.Errorf("%s = %v, want ErrConflict", what, err)
 	}
 }
 
@@ -44,25 +52,38 @@ func testJournalOrder(t *testing.T, f *fixture) {
 }
 
 func testJournalFence(t *testing.T, f *fixture) {
-	check(t, f.append(1, "first"))
-	check(t, f.append(1, "first"))
-	f.wantConflict(1)
-	f.wantJournal(1, 10, "first")
+	for range 2 {
+		check(t, f.append(1, "a"))
+		check(t, f.append(2, "b"))
+	}
+	wantConflict(t, "a late Takeover", f.takeOver(2, "rival"))
+	check(t, f.CheckFence(t.Context(), f.shard, 2))
+	check(t, f.takeOver(3, "successor"))
+	wantConflict(t, "the old owner's Append", f.append(3, "c"))
+	wantConflict(t, "the old owner's CheckFence", f.CheckFence(t.Context(), f.shard, 2))
+	f.wantJournal(1, 10, "a", "b", "successor")
 }
 
 func testJournalTrim(t *testing.T, f *fixture) {
-	for i, record := range []string{"a", "b", "c"} {
-		check(t, f.append(uint64(i+1), record))
-	}
-	check(t, f.Trim(t.Context(), f.shard, 3))
+	check(t, f.append(1, "a"))
+	check(t, f.append(2, "b"))
+	check(t, f.takeOver(3, "successor"))
+	check(t, f.append(4, "c"))
+	check(t, f.append(5, "d"))
+	check(t, f.Trim(t.Context(), f.shard, 5))
 	check(t, f.Trim(t.Context(), f.shard, 2))
-	f.wantConflict(1)
-	f.wantConflict(2)
-	f.wantJournal(3, 10, "c")
-	check(t, f.Trim(t.Context(), f.shard, 4))
-	f.wantConflict(3)
-	check(t, f.append(4, "d"))
-	f.wantJournal(4, 10, "d")
+	wantConflict(t, "the old owner's Append", f.append(3, "zombie"))
+	wantConflict(t, "the old owner's CheckFence", f.CheckFence(t.Context(), f.shard, 2))
+	for position := uint64(1); position <= 5; position++ {
+		wantConflict(t, fmt.Sprint("a Takeover at ", position), f.takeOver(position, "late"))
+	}
+	_, err := f.Read(t.Context(), f.shard, 4, 10)
+	wantConflict(t, "a Read of what is trimmed", err)
+	f.wantJournal(5, 10, "d")
+	check(t, f.Trim(t.Context(), f.shard, 6))
+	check(t, f.CheckFence(t.Context(), f.shard, 5))
+	check(t, f.append(6, "e"))
+	f.wantJournal(6, 10, "e")
 }
 
 func testJournalRivals(t *testing.T, f *fixture) {
