@@ -37,6 +37,13 @@ type Config struct {
 	PublicURL string
 	Verifier  Verifier
 
+	// Name and Region are this edge's, in a cluster.
+	Name, Region string
+	// Peers returns the cluster's healthy edges, for /v1/edges to list after this one.
+	// Any with this edge's Name is ignored. It is called concurrently, for each
+	// request, so it must not wait; what it returns is not changed.
+	Peers func() []protocol.Edge
+
 	// TLSCertFile and TLSKeyFile are PEM files, read again when they change.
 	TLSCertFile, TLSKeyFile string
 	// ACME is used instead of files if it has domains.

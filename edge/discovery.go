@@ -2,6 +2,7 @@ package edge
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,18 +12,45 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
+// serveEdges lists this edge first. It leaves itself out while it is not ready,
+// unless that would leave a client nothing to try.
 func (s *Server) serveEdges(w http.ResponseWriter, r *http.Request) error {
-	edge, err := advertise(s.cfg, r.Host, s.addr.Port)
+	self, err := s.describe(r.Host)
 	if err != nil {
 		return err
 	}
-	if s.selfSigned != nil {
-		if edge.CertificateHashes, err = s.selfSigned.Hashes(); err != nil {
-			return err
+	edges := []protocol.Edge{self}
+	if s.cfg.Peers != nil {
+		for _, peer := range s.cfg.Peers() {
+			if peer.Name != self.Name {
+				edges = append(edges, peer)
+			}
 		}
 	}
-	protocol.WriteJSON(w, http.StatusOK, protocol.EdgeList{Edges: []protocol.Edge{edge}})
+	if len(edges) > 1 && s.Ready() != nil {
+		edges = edges[1:]
+	}
+	protocol.WriteJSON(w, http.StatusOK, protocol.EdgeList{Edges: edges})
 	return nil
+}
+
+// Self returns this edge as the others should list it. Its certificate hashes
+// change with time, so ask again every so often.
+func (s *Server) Self() (protocol.Edge, error) {
+	if s.cfg.PublicURL == "" && (s.cfg.BehindProxy || s.addr.IP.IsUnspecified() && !s.cfg.usesACME()) {
+		return protocol.Edge{}, errors.New("other edges cannot tell clients where this one is: give --public-url")
+	}
+	_, host, _ := strings.Cut(s.URL(), "://")
+	return s.describe(host)
+}
+
+// describe returns this edge, for a client that asked for host.
+func (s *Server) describe(host string) (protocol.Edge, error) {
+	edge, err := advertise(s.cfg, host, s.addr.Port)
+	if err == nil && s.selfSigned != nil {
+		edge.CertificateHashes, err = s.selfSigned.Hashes()
+	}
+	return edge, err
 }
 
 // advertise returns the URLs of an edge bound to port, for a client that asked for host.
@@ -36,6 +64,8 @@ func advertise(cfg Config, host string, port int) (protocol.Edge, error) {
 		return protocol.Edge{}, protocol.Errorf(protocol.CodeInvalidArgument, "the Host header is missing or not valid")
 	}
 	edge := protocol.Edge{
+		Name:         cfg.Name,
+		Region:       cfg.Region,
 		URL:          base.String(),
 		WebSocketURL: "ws" + strings.TrimPrefix(base.String(), "http") + protocol.ConnectPath,
 	}

@@ -62,18 +62,11 @@ func serveHealth(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-// serveReady fails with 503 whatever the cause, as load balancers expect.
 func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
-	err := s.hub.Link().Ready()
-	if err == nil {
-		return serveHealth(w, r)
+	if err := s.Ready(); err != nil {
+		return err
 	}
-	problem := *protocol.Errorf(protocol.CodeUnavailable, "the core is not ready")
-	if known, ok := errors.AsType[*protocol.Error](err); ok {
-		problem = *known
-	}
-	problem.Status = http.StatusServiceUnavailable
-	return &problem
+	return serveHealth(w, r)
 }
 
 func (s *Server) serveOpenAPI(w http.ResponseWriter, r *http.Request) error {

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dunlin-im/dunlin/edge/internal/certs"
@@ -39,6 +40,7 @@ type Server struct {
 	acme       *certs.ACME
 	selfSigned *certs.SelfSigned
 
+	draining atomic.Bool
 	// handlers is read-locked by every request, and locked for good by Shutdown.
 	handlers    sync.RWMutex
 	shutdown    sync.Once
