@@ -15,6 +15,8 @@ const (
 	channelsPath = "/v1/channels"
 	messagesPath = "/v1/messages"
 	settingsPath = "/v1/admin/settings"
+	statusPath   = "/v1/admin/status"
+	regionsPath  = "/v1/admin/regions"
 )
 
 // Health reports whether the server is alive. It tries once.
@@ -111,6 +113,21 @@ func (c *Client) Settings(ctx context.Context) (protocol.Settings, error) {
 // UpdateSettings changes the workspace's settings. It needs the admin role.
 func (c *Client) UpdateSettings(ctx context.Context, update protocol.SettingsUpdate) (protocol.Settings, error) {
 	return call[protocol.Settings](ctx, c, request{method: http.MethodPatch, path: settingsPath, body: update})
+}
+
+// Status describes the deployment's nodes and shards. It needs the admin role.
+func (c *Client) Status(ctx context.Context) (protocol.Status, error) {
+	return call[protocol.Status](ctx, c, request{method: http.MethodGet, path: statusPath})
+}
+
+// Regions returns where the workspace's data may be stored. It needs the admin role.
+func (c *Client) Regions(ctx context.Context) (protocol.Placement, error) {
+	return call[protocol.Placement](ctx, c, request{method: http.MethodGet, path: regionsPath})
+}
+
+// SetRegions sets the workspace's home and allowed regions. It needs the admin role.
+func (c *Client) SetRegions(ctx context.Context, placement protocol.Placement) (protocol.Placement, error) {
+	return call[protocol.Placement](ctx, c, request{method: http.MethodPut, path: regionsPath, body: placement})
 }
 
 // callChannel makes a request whose path is relative to one channel.
