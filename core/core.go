@@ -1,5 +1,5 @@
-// Package core wires a store to the packages below it, and offers the whole to
-// edges through protocol/relay. It holds no rule of its own.
+// Package core wires a store to the packages below it, alone or as one of a
+// cluster, and offers the whole to edges. It holds no rule of its own.
 package core
 
 import (
@@ -12,17 +12,16 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/directory"
-	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/ratelimit"
 	"github.com/dunlin-im/dunlin/core/rest"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/socket"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
-	"github.com/dunlin-im/dunlin/protocol/relay"
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Config configures [Open].
+// Config is what every core needs.
 type Config struct {
 	Store store.Store
 	// Shards counts only for a store that is new. Zero is DefaultShards.
@@ -34,10 +33,21 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Core is a running core.
-type Core struct {
-	store   store.Store
-	shards  *shard.Set
+// newShards returns the store's shards, none of them served yet.
+func (c Config) newShards(ctx context.Context, region, home string, projectDelay time.Duration) (*shard.Set, *store.Deployment, error) {
+	deployment, err := fixDeployment(ctx, c.Store, cmp.Or(c.Shards, DefaultShards), region, home)
+	if err != nil {
+		return nil, nil, fmt.Errorf("check the store's deployment record: %w", err)
+	}
+	config := shard.Config{Store: c.Store, Directory: new(directory.Directory), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	return shard.NewSet(config, int(deployment.Shards)), deployment, nil
+}
+
+// front is the part of a core that edges talk to. It is the same in both deployments.
+type front struct {
 	sockets *socket.Server
 	api     *rest.API
 
@@ -45,59 +55,23 @@ type Core struct {
 	tasks  sync.WaitGroup
 }
 
-var _ relay.Connector = (*Core)(nil)
-
-// Open recovers what the store holds, and returns once it can serve.
-func Open(ctx context.Context, config Config) (*Core, error) {
-	if config.Now == nil {
-		config.Now = time.Now
+func newFront(config Config, shards *shard.Set, backend chat.Backend, workspaces *workspace.Workspaces,
+	status func(context.Context) *protocol.Status, epoch func(context.Context) (string, error),
+) *front {
+	service, limiter := &chat.Service{Backend: backend, Now: shards.Now, Logger: config.Logger}, ratelimit.New(config.RateLimit)
+	running, cancel := context.WithCancel(context.Background())
+	f := &front{cancel: cancel}
+	f.api = rest.New(rest.Config{Chat: service, Workspaces: workspaces, Limiter: limiter, Status: status, Logger: config.Logger})
+	f.sockets = &socket.Server{
+		Chat: service, Workspaces: workspaces, Directory: shards.Directory, Limiter: limiter, Epoch: epoch,
+		Go: func(task func(context.Context)) { f.tasks.Go(func() { task(running) }) },
 	}
-	deployment, err := loadDeployment(ctx, config.Store, cmp.Or(config.Shards, DefaultShards))
-	if err != nil {
-		return nil, fmt.Errorf("read the deployment record: %w", err)
-	}
-	sessions := new(directory.Directory)
-	shards, err := shard.Open(ctx, shard.Config{Store: config.Store, Directory: sessions, Now: config.Now, Logger: config.Logger}, int(deployment.Shards))
-	if err != nil {
-		return nil, err
-	}
-	var (
-		service    = &chat.Service{Shards: shards, Store: config.Store, History: history.Reader{Store: config.Store}, Now: config.Now, Logger: config.Logger}
-		workspaces = &workspace.Workspaces{Registry: config.Store}
-		limiter    = ratelimit.New(config.RateLimit)
-	)
-	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	c := &Core{store: config.Store, shards: shards, cancel: cancel}
-	c.api = rest.New(rest.Config{Chat: service, Workspaces: workspaces, Limiter: limiter, Logger: config.Logger})
-	c.sockets = &socket.Server{
-		Chat: service, Workspaces: workspaces, Directory: sessions, Limiter: limiter, Epoch: deployment.Epoch,
-		Go: func(task func(context.Context)) { c.tasks.Go(func() { task(running) }) },
-	}
-	return c, nil
+	f.sockets.Go(shards.ForgetOldKeys)
+	return f
 }
 
-// Close stops the core, after its edges have stopped. If it returns an error, the
-// store may still be in use and must be left open.
-func (c *Core) Close(ctx context.Context) error {
-	c.cancel()
-	c.tasks.Wait()
-	return c.shards.Close(ctx)
-}
-
-// Connect implements [relay.Connector].
-func (c *Core) Connect(edge relay.Edge) relay.Link {
-	return link{c.sockets.Connect(edge), c.api, c.store}
-}
-
-type link struct {
-	*socket.Sessions
-	*rest.API
-	journal store.Journal
-}
-
-func (l link) Ready() error {
-	if err := l.journal.Writable(); err != nil {
-		return shard.Refusal(err)
-	}
-	return nil
+// close waits for the frames in progress. No new one may arrive.
+func (f *front) close() {
+	f.cancel()
+	f.tasks.Wait()
 }

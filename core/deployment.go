@@ -14,28 +14,46 @@ const DefaultShards = 32
 
 const epochChars = 8
 
-// loadDeployment returns what was fixed when the store was first used, fixing it
-// now if this is that time.
-func loadDeployment(ctx context.Context, registry store.Registry, shards int) (*store.Deployment, error) {
-	name := store.RecordName{Name: "deployment"}
-	deployment := &store.Deployment{Version: store.FormatVersion, Shards: uint32(shards), Epoch: strings.ToLower(rand.Text()[:epochChars])}
-	fresh, err := deployment.MarshalVT()
+func deploymentName() store.RecordName { return store.RecordName{Name: "deployment"} }
+
+// fixDeployment returns what was fixed when the store was first used, fixing it now
+// if this is that time. It refuses a store that belongs elsewhere.
+func fixDeployment(ctx context.Context, registry store.Registry, shards int, region, home string) (*store.Deployment, error) {
+	stored, err := getOrFix(ctx, registry, deploymentName(), func() ([]byte, error) {
+		epoch := strings.ToLower(rand.Text()[:epochChars])
+		return (&store.Deployment{Version: store.FormatVersion, Shards: uint32(shards), Epoch: epoch, Region: region, HomeRegion: home}).MarshalVT()
+	})
 	if err != nil {
 		return nil, err
 	}
-	stored, err := registry.Get(ctx, name)
-	if stored == nil && err == nil {
-		stored, err = registry.Swap(ctx, name, nil, fresh)
-	}
-	if err != nil {
-		return nil, err
-	}
-	deployment.Reset()
+	return decodeDeployment(stored, region, home)
+}
+
+func decodeDeployment(stored []byte, region, home string) (*store.Deployment, error) {
+	deployment := new(store.Deployment)
 	if err := deployment.UnmarshalVT(stored); err != nil {
 		return nil, err
 	}
-	if deployment.Version > store.FormatVersion {
+	switch {
+	case deployment.Version > store.FormatVersion:
 		return nil, fmt.Errorf("%w (format %d; this one reads %d)", store.ErrNewerFormat, deployment.Version, store.FormatVersion)
+	case deployment.Region != region:
+		return nil, fmt.Errorf("the store belongs to region %s, not %s: each region needs its own keyspace", deployment.Region, region)
+	case deployment.HomeRegion != home:
+		return nil, fmt.Errorf("region %s was set up with --home-region %s, not %s: it must be the same on every core, for good", region, deployment.HomeRegion, home)
 	}
 	return deployment, nil
+}
+
+// getOrFix returns a record that is written once, by whoever needs it first.
+func getOrFix(ctx context.Context, registry store.Registry, name store.RecordName, first func() ([]byte, error)) ([]byte, error) {
+	stored, err := registry.Get(ctx, name)
+	if stored != nil || err != nil {
+		return stored, err
+	}
+	value, err := first()
+	if err != nil {
+		return nil, err
+	}
+	return registry.Swap(ctx, name, nil, value)
 }

@@ -67,7 +67,7 @@ var codeTable = [...]CodeInfo{
 	{CodeNotAMember, http.StatusNotFound, 0, 0, "The channel does not exist or the caller may not see it. The status is 403 if the caller may read it but must be a member for this."},
 	{CodeNotFound, http.StatusNotFound, 0, 0, "There is no such route."},
 	{CodeWrongMethod, http.StatusMethodNotAllowed, 0, 0, "The route does not take this method."},
-	{CodeConflict, http.StatusConflict, 0, 0, "The id belongs to a different channel."},
+	{CodeConflict, http.StatusConflict, 0, 0, "The request contradicts what exists: an id that belongs to a different channel, or a region that is in use."},
 	{CodeGroupFull, http.StatusConflict, 0, 0, "The group would have too many members."},
 	{CodeOutOfOrder, http.StatusConflict, 100 * time.Millisecond, 0, "The message that after_key names is not stored. Send that one first."},
 	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 0, "The user is over the rate limit."},

@@ -69,7 +69,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 }
 
 // serve runs the edge until ctx ends.
-func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *core.Core, out io.Writer, logger *slog.Logger) (err error) {
+func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *core.Embedded, out io.Writer, logger *slog.Logger) (err error) {
 	secret := []byte(c.TokenSecret)
 	if c.TokenSecret == "" {
 		if secret, err = c.Data.EnsureSecret(); err != nil {

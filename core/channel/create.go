@@ -10,8 +10,8 @@ import (
 // Create makes a channel with its first members in one commit, so that a retry
 // never finds half of one. It succeeds without change if the channel exists.
 type Create struct {
-	caller  Caller
-	request *protocol.CreateChannelRequest
+	Caller  Caller
+	Request *protocol.CreateChannelRequest
 	members []string // sorted and distinct
 }
 
@@ -19,8 +19,8 @@ type Create struct {
 // first members.
 func NewCreate(caller Caller, request *protocol.CreateChannelRequest) (*Create, error) {
 	manages := caller.Role.ManagesChannels()
-	if request.ID != "" && !manages {
-		return nil, protocol.Errorf(protocol.CodeForbidden, "choosing a channel's id needs the server or admin role; leave id out")
+	if (request.ID != "" || request.Region != "") && !manages {
+		return nil, protocol.Errorf(protocol.CodeForbidden, "choosing a channel's id or region needs the server or admin role")
 	}
 	members := distinct(slices.Clone(request.Members))
 	if !manages || (request.Kind == protocol.KindDM && len(members) == 1) {
@@ -34,7 +34,7 @@ func NewCreate(caller Caller, request *protocol.CreateChannelRequest) (*Create, 
 
 // Pair returns a DM's two users, sorted, and nil for any other kind.
 func (c *Create) Pair() []string {
-	if c.request.Kind != protocol.KindDM {
+	if c.Request.Kind != protocol.KindDM {
 		return nil
 	}
 	return c.members
@@ -42,16 +42,16 @@ func (c *Create) Pair() []string {
 
 // Allowed returns nil if the workspace's settings let the caller make this kind of channel.
 func (c *Create) Allowed() error {
-	settings := c.caller.Settings
-	switch c.request.Kind {
+	settings := c.Caller.Settings
+	switch c.Request.Kind {
 	case protocol.KindDM:
-		return c.caller.allowed(settings.MembersCanOpenDMs, "open DMs")
+		return c.Caller.allowed(settings.MembersCanOpenDMs, "open DMs")
 	case protocol.KindGroup:
-		return c.caller.allowed(settings.MembersCanCreateGroups, "create groups")
+		return c.Caller.allowed(settings.MembersCanCreateGroups, "create groups")
 	case protocol.KindPrivate:
-		return c.caller.allowed(settings.MembersCanCreatePrivate, "create private channels")
+		return c.Caller.allowed(settings.MembersCanCreatePrivate, "create private channels")
 	default:
-		return c.caller.allowed(settings.MembersCanCreatePublic, "create public channels")
+		return c.Caller.allowed(settings.MembersCanCreatePublic, "create public channels")
 	}
 }
 
@@ -60,7 +60,7 @@ func (*Create) ChangesMembers() bool { return true }
 
 // Decide implements [Command].
 func (c *Create) Decide(tx *Tx) (Result, error) {
-	kind := c.request.Kind
+	kind := c.Request.Kind
 	if tx.Info != nil {
 		// Handing back a public channel to one who asked for a private one would leak.
 		if KindOf(tx.Info) != kind || !slices.Equal(tx.Info.Pair, c.Pair()) {
@@ -73,18 +73,18 @@ func (c *Create) Decide(tx *Tx) (Result, error) {
 	}
 	info := &store.Info{
 		Kind:                string(kind),
-		Name:                c.request.Name,
-		Metadata:            unlessNull(c.request.Metadata),
-		CreatedBy:           c.caller.User,
+		Name:                c.Request.Name,
+		Metadata:            unlessNull(c.Request.Metadata),
+		CreatedBy:           c.Caller.User,
 		CreatedTs:           max(1, int64(tx.Now)),
 		Pair:                c.Pair(),
 		HidesEarlierHistory: kind == protocol.KindGroup,
 	}
 	tx.putInfo(info)
-	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.caller.User, UserIds: c.members, Info: info})
+	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.Caller.User, UserIds: c.members, Info: info})
 	for _, user := range c.members {
 		member := tx.newMember(user, event)
-		member.Owner = user == c.caller.User && kind != protocol.KindDM
+		member.Owner = user == c.Caller.User && kind != protocol.KindDM
 		tx.putMember(member)
 	}
 	return tx.result(true), nil

@@ -14,8 +14,8 @@ const joinChunk = 2000
 
 // AddMembers adds users to a channel; a user joins a public one by adding themself.
 type AddMembers struct {
-	caller Caller
-	users  []string // distinct
+	Caller Caller
+	Users  []string // distinct
 }
 
 // NewAddMembers splits a join into commands that each fit one commit.
@@ -32,17 +32,17 @@ func (*AddMembers) ChangesMembers() bool { return true }
 
 // Decide implements [Command].
 func (a *AddMembers) Decide(tx *Tx) (Result, error) {
-	if err := tx.checkMayChange(a.caller, a.users); err != nil {
+	if err := tx.checkMayChange(a.Caller, a.Users); err != nil {
 		return Result{}, err
 	}
-	joining := slices.DeleteFunc(slices.Clone(a.users), func(user string) bool { return tx.Members[user] != nil })
+	joining := slices.DeleteFunc(slices.Clone(a.Users), func(user string) bool { return tx.Members[user] != nil })
 	if len(joining) == 0 {
 		return tx.result(false), nil
 	}
 	if err := checkRoom(KindOf(tx.Info), len(tx.Members)+len(joining)); err != nil {
 		return Result{}, err
 	}
-	event := tx.append(&store.Event{Type: store.EventType_MEMBERS_ADDED, UserId: a.caller.User, UserIds: joining})
+	event := tx.append(&store.Event{Type: store.EventType_MEMBERS_ADDED, UserId: a.Caller.User, UserIds: joining})
 	added := make([]*store.Member, len(joining))
 	for i, user := range joining {
 		added[i] = tx.newMember(user, event)

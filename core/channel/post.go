@@ -20,6 +20,17 @@ type Post struct {
 // Author returns whose message it is.
 func (p *Post) Author() string { return cmp.Or(p.Request.AsUser, p.Caller.User) }
 
+// hiddenKeyPrefix is a control character, so no client's key starts with it.
+const hiddenKeyPrefix = "\x01"
+
+// EnsureKey gives a post that has no idempotency key one that clients never see, so
+// that servers can repeat it among themselves.
+func (p *Post) EnsureKey(unique func() string) {
+	if p.Request.IdempotencyKey == "" {
+		p.Request.IdempotencyKey = hiddenKeyPrefix + unique()
+	}
+}
+
 // ChangesMembers implements [Command].
 func (*Post) ChangesMembers() bool { return false }
 

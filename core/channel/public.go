@@ -1,6 +1,8 @@
 package channel
 
 import (
+	"strings"
+
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -18,15 +20,17 @@ func PublicEvent(channelID string, stored *store.Event) protocol.Event {
 	event := protocol.Event{
 		Type: frameTypes[stored.Type],
 		Message: protocol.Message{
-			ChannelID:      channelID,
-			Seq:            stored.Seq,
-			TS:             protocol.TS(stored.Ts),
-			UserID:         stored.UserId,
-			Text:           stored.Text,
-			IdempotencyKey: stored.IdempotencyKey,
-			ActorID:        stored.ActorId,
-			Metadata:       stored.Metadata,
+			ChannelID: channelID,
+			Seq:       stored.Seq,
+			TS:        protocol.TS(stored.Ts),
+			UserID:    stored.UserId,
+			Text:      stored.Text,
+			ActorID:   stored.ActorId,
+			Metadata:  stored.Metadata,
 		},
+	}
+	if !strings.HasPrefix(stored.IdempotencyKey, hiddenKeyPrefix) {
+		event.IdempotencyKey = stored.IdempotencyKey
 	}
 	for _, block := range stored.Blocks {
 		event.Blocks = append(event.Blocks, block)
@@ -65,6 +69,7 @@ func (v *View) Public() protocol.Channel {
 		Seq:         v.Head.Seq,
 		TS:          protocol.TS(v.Head.Ts),
 		MemberCount: v.Head.MemberCount,
+		Region:      v.Region,
 		JoinedSeq:   v.Member.GetJoinedSeq(),
 		UnreadCount: v.Unread(),
 		LastReadSeq: v.Member.GetReadSeq(),

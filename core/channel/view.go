@@ -1,6 +1,8 @@
 package channel
 
 import (
+	"strings"
+
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -9,6 +11,11 @@ import (
 // everything acknowledged before it was asked for.
 type View struct {
 	ID store.ChannelID
+	// Region is where the channel is stored, in a cluster.
+	Region string
+	// Unreachable names the regions that could hold the channel and did not answer.
+	// If there are any, nothing below is known.
+	Unreachable []string
 	// Info and Head are nil if the channel does not exist.
 	Info *store.Info
 	Head *store.Head
@@ -35,7 +42,17 @@ func (q Query) WantsMembers(v *View) bool {
 }
 
 // CheckRead returns nil if the caller, whose view this is, may read the channel.
-func (v *View) CheckRead(c Caller) error { return checkRead(c, v.ID.ID, v.Info, v.Member) }
+func (v *View) CheckRead(c Caller) error {
+	if len(v.Unreachable) > 0 {
+		return RegionsDown(v.Unreachable...)
+	}
+	return checkRead(c, v.ID.ID, v.Info, v.Member)
+}
+
+// RegionsDown returns the refusal of a request that needs regions which did not answer.
+func RegionsDown(regions ...string) *protocol.Error {
+	return protocol.Errorf(protocol.CodeUnavailable, "region %s did not answer", strings.Join(regions, " and "))
+}
 
 // StoredThrough returns the seq up to which events must be read from the store.
 func (v *View) StoredThrough() uint64 { return v.Head.GetSeq() - uint64(len(v.Tail)) }

@@ -10,14 +10,17 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
+// describeStep is how many channels of a list are read before its size is checked.
+const describeStep = 128
+
 // Channel returns one channel.
 func (s *Service) Channel(ctx context.Context, c channel.Caller, channelID string) (*protocol.Channel, error) {
 	view, err := s.view(ctx, c, channelID, false)
 	if err != nil {
 		return nil, err
 	}
-	described, _, err := s.describe(ctx, c, view)
-	return &described, err
+	described, err := s.describe(ctx, c, view)
+	return &described.Channel, err
 }
 
 // UpdateChannel changes a channel's name or metadata.
@@ -37,31 +40,36 @@ func (s *Service) Channels(ctx context.Context, c channel.Caller, page Page) (*p
 	if err != nil {
 		return nil, err
 	}
-	ids, err := s.Store.ChannelsOf(ctx, c.Workspace, c.User)
+	ids, missing, err := s.Backend.ChannelsOf(ctx, c.Workspace, c.User)
 	if err != nil {
 		return nil, fmt.Errorf("list channels: %w", err)
 	}
-	views, err := s.Shards.Views(ctx, c.Workspace, ids, channel.Query{User: c.User})
+	views, err := s.Backend.Views(ctx, c.Workspace, ids, channel.Query{User: c.User})
 	if err != nil {
 		return nil, err
 	}
 	views = slices.DeleteFunc(views, func(v *channel.View) bool {
+		missing = union(missing, v.Unreachable)
 		return v.Member == nil || (after != cursor{} && byActivity(activityOf(v), after) <= 0)
 	})
 	slices.SortFunc(views, func(a, b *channel.View) int { return byActivity(activityOf(a), activityOf(b)) })
 
-	result := &protocol.ChannelPage{Channels: []protocol.Channel{}}
-	total := 0
-	for i, view := range views {
-		if i == page.limit(protocol.MaxPageItems) || total >= protocol.MaxPageBytes {
-			result.Paging = activityOf(views[i-1]).more()
+	result := &protocol.ChannelPage{MissingRegions: missing}
+	room := protocol.MaxPageBytes
+	for step := range slices.Chunk(views[:min(len(views), page.limit(protocol.MaxPageItems))], describeStep) {
+		if room <= 0 {
 			break
 		}
-		described, size, err := s.describe(ctx, c, view)
+		all, err := eachView(ctx, step, func(ctx context.Context, view *channel.View) (description, error) { return s.describe(ctx, c, view) })
 		if err != nil {
 			return nil, err
 		}
-		result.Channels, total = append(result.Channels, described), total+size
+		for i := 0; i < len(all) && room > 0; i++ {
+			result.Channels, room = append(result.Channels, all[i].Channel), room-all[i].bytes
+		}
+	}
+	if n := len(result.Channels); n < len(views) {
+		result.Paging = activityOf(views[n-1]).more()
 	}
 	return result, nil
 }
@@ -75,19 +83,24 @@ func byActivity(a, b cursor) int {
 // summarize returns a channel without its last message.
 func (s *Service) summarize(ctx context.Context, view *channel.View) (summary protocol.Channel, err error) {
 	summary = view.Public()
-	summary.MentionCount, err = s.History.UnreadMentions(ctx, view)
+	summary.MentionCount, err = s.history().UnreadMentions(ctx, view)
 	return summary, err
 }
 
-// describe returns a channel in full, and about how many bytes that is.
-func (s *Service) describe(ctx context.Context, c channel.Caller, view *channel.View) (protocol.Channel, int, error) {
-	described, err := s.summarize(ctx, view)
-	if err != nil {
-		return described, 0, err
+// description is a channel in full, and about how many bytes that is.
+type description struct {
+	protocol.Channel
+	bytes int
+}
+
+func (s *Service) describe(ctx context.Context, c channel.Caller, view *channel.View) (d description, err error) {
+	if d.Channel, err = s.summarize(ctx, view); err != nil {
+		return d, err
 	}
-	last, err := s.History.LastMessage(ctx, view, view.HiddenThrough(c))
+	last, err := s.history().LastMessage(ctx, view, view.HiddenThrough(c))
 	if last != nil {
-		described.LastMessage = new(channel.PublicEvent(view.ID.ID, last).Message)
+		d.LastMessage = new(channel.PublicEvent(view.ID.ID, last).Message)
 	}
-	return described, view.Info.SizeVT() + last.SizeVT(), err
+	d.bytes = view.Info.SizeVT() + last.SizeVT()
+	return d, err
 }

@@ -27,7 +27,7 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 	id := cmp.Or(request.ID, "c"+strings.ToLower(rand.Text()[:generatedIDChars]))
 	var result channel.Result
 	if create.Pair() == nil {
-		result, err = s.do(ctx, c, id, create)
+		result, err = s.create(ctx, id, create)
 	} else {
 		id, result, err = s.openDM(ctx, c, id, create)
 	}
@@ -38,22 +38,29 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 	return found, result.Changed, err
 }
 
+func (s *Service) create(ctx context.Context, id string, create *channel.Create) (channel.Result, error) {
+	if err := s.Backend.Place(ctx, store.ChannelID{Workspace: create.Caller.Workspace, ID: id}, create.Request.Region); err != nil {
+		return channel.Result{}, err
+	}
+	return s.do(ctx, create.Caller, id, create)
+}
+
 // openDM first claims an id for the pair, so that two users who open their DM at
 // once create the same channel. A claim whose channel was never made is taken up by
 // the next caller, and one on the id of some other channel is replaced.
 func (s *Service) openDM(ctx context.Context, c channel.Caller, wanted string, create *channel.Create) (id string, result channel.Result, err error) {
 	name := store.RecordName{Workspace: c.Workspace, Name: "dm\n" + strings.Join(create.Pair(), "\n")}
-	claim, err := s.Store.Get(ctx, name)
+	claim, err := s.Backend.Get(ctx, name)
 	for err == nil {
 		if claim != nil {
 			id = string(claim)
-			result, err = s.do(ctx, c, id, create)
+			result, err = s.create(ctx, id, create)
 			if id == wanted || !protocol.HasCode(err, protocol.CodeConflict) {
 				return id, result, err
 			}
 		}
 		if err = create.Allowed(); err == nil {
-			claim, err = s.Store.Swap(ctx, name, claim, []byte(wanted))
+			claim, err = s.Backend.Swap(ctx, name, claim, []byte(wanted))
 		}
 	}
 	return "", result, fmt.Errorf("claim a dm: %w", err)

@@ -37,7 +37,7 @@ func (s *Service) Messages(ctx context.Context, c channel.Caller, channelID stri
 	if err := s.narrow(ctx, view, window, &r); err != nil {
 		return nil, err
 	}
-	events, err := s.History.Read(ctx, view, &r)
+	events, err := s.history().Read(ctx, view, &r)
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +59,14 @@ func (s *Service) narrow(ctx context.Context, view *channel.View, window Window,
 		widen = 1
 	}
 	if window.Oldest != nil {
-		seq, err := s.History.SeqAt(ctx, view, *window.Oldest-widen)
+		seq, err := s.history().SeqAt(ctx, view, *window.Oldest-widen)
 		if err != nil {
 			return err
 		}
 		r.From = max(r.From, seq+1)
 	}
 	if window.Latest != nil {
-		seq, err := s.History.SeqAt(ctx, view, *window.Latest-1+widen)
+		seq, err := s.history().SeqAt(ctx, view, *window.Latest-1+widen)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (s *Service) replay(ctx context.Context, c channel.Caller, view *channel.Vi
 	if sp.after >= sp.through {
 		return events, nil
 	}
-	stored, err := s.History.Read(ctx, view, &store.Range{From: sp.after + 1, Through: sp.through, Limit: sp.limit - len(events), MaxBytes: sp.maxBytes})
+	stored, err := s.history().Read(ctx, view, &store.Range{From: sp.after + 1, Through: sp.through, Limit: sp.limit - len(events), MaxBytes: sp.maxBytes})
 	for _, event := range stored {
 		events = append(events, channel.PublicEvent(view.ID.ID, event))
 	}

@@ -59,7 +59,7 @@ func (s *Service) Members(ctx context.Context, c channel.Caller, channelID strin
 	members := slices.DeleteFunc(view.Members, func(m *store.Member) bool { return m.UserId <= after.text })
 	slices.SortFunc(members, func(a, b *store.Member) int { return cmp.Compare(a.UserId, b.UserId) })
 	if !withCursors {
-		if members, err = s.Store.Members(ctx, view.ID, after.text, limit+1); err != nil {
+		if members, err = s.Backend.Members(ctx, view.ID, after.text, limit+1); err != nil {
 			return nil, fmt.Errorf("list members: %w", err)
 		}
 	}

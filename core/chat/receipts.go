@@ -26,7 +26,7 @@ func (s *Service) moveToEarlierEvent(ctx context.Context, channelID string, move
 	if err != nil {
 		return channel.Result{}, err
 	}
-	if move.At, err = s.History.Event(ctx, view, move.Request.Seq); err != nil {
+	if move.At, err = s.history().Event(ctx, view, move.Request.Seq); err != nil {
 		return channel.Result{}, err
 	}
 	return s.do(ctx, move.Caller, channelID, move)

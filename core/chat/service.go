@@ -7,7 +7,6 @@ package chat
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -20,28 +19,15 @@ import (
 
 // Service carries out requests.
 type Service struct {
-	Shards  *shard.Set
-	Store   store.Store
-	History history.Reader
+	Backend Backend
 	Now     func() time.Time
 	Logger  *slog.Logger
 }
 
-// Refusal returns what a client is told of an error. One that was not meant for
-// clients is logged instead.
-func (s *Service) Refusal(err error) *protocol.Error {
-	if known, ok := errors.AsType[*protocol.Error](err); ok {
-		return known
-	}
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return protocol.Errorf(protocol.CodeUnavailable, "the request did not finish in time")
-	}
-	if errors.Is(err, store.ErrFull) || errors.Is(err, store.ErrFailing) {
-		return shard.Refusal(err)
-	}
-	s.Logger.Error("a request failed", "error", err)
-	return protocol.AsError(err)
-}
+func (s *Service) history() history.Reader { return history.Reader{Store: s.Backend} }
+
+// Refusal returns what a client is told of an error.
+func (s *Service) Refusal(err error) *protocol.Error { return shard.Explain(s.Logger, err) }
 
 func request(c channel.Caller, channelID string, command channel.Command, replier shard.Replier) *shard.Request {
 	return &shard.Request{Channel: store.ChannelID{Workspace: c.Workspace, ID: channelID}, Command: command, Replier: replier}
@@ -53,7 +39,7 @@ func (s *Service) do(ctx context.Context, c channel.Caller, channelID string, co
 		return channel.Result{}, err
 	}
 	waiter := shard.NewWaiter()
-	if err := s.Shards.Submit(request(c, channelID, command, waiter)); err != nil {
+	if err := s.Backend.Submit(request(c, channelID, command, waiter)); err != nil {
 		return channel.Result{}, err
 	}
 	return waiter.Wait(ctx)
@@ -64,7 +50,7 @@ func (s *Service) view(ctx context.Context, c channel.Caller, channelID string, 
 	if err := protocol.CheckChannelID("the channel's id", channelID); err != nil {
 		return nil, err
 	}
-	views, err := s.Shards.Views(ctx, c.Workspace, []string{channelID}, channel.Query{User: c.User, WithMembers: withMembers})
+	views, err := s.Backend.Views(ctx, c.Workspace, []string{channelID}, channel.Query{User: c.User, WithMembers: withMembers})
 	if err != nil {
 		return nil, err
 	}

@@ -13,10 +13,12 @@ import (
 )
 
 const (
-	// syncViews is how many channels a page of a sync looks at in one step.
-	syncViews = 128
+	// syncViews is how many channels a page of a sync reads side by side, and
+	// firstReadBytes how much of each. Most have missed less than that.
+	syncViews      = 128
+	firstReadBytes = 16 << 10
 	// receiptSlack covers receipts still being committed when a sync began, and
-	// small steps of the clock.
+	// small differences between clocks.
 	receiptSlack = protocol.TS(time.Minute / time.Microsecond)
 	// About what an item adds to a synced frame, beyond its text.
 	summaryBytes, receiptBytes, lostBytes = 320, 80, 4
@@ -27,12 +29,12 @@ const (
 type Sync struct {
 	request *protocol.SyncFrame
 	asOf    protocol.TS
+	missing []string // regions that have not answered, sorted
 	// channels are still to be covered, in order.
 	channels []string
-	// In the first of them, events up to reached are sent, and through is the head
-	// when it was begun, so that a busy channel cannot keep a sync going. Both are
-	// zero until it is begun.
-	reached, through uint64
+	// left is what remains of the first of them, once it is begun. It ends at the head
+	// of that moment, so that a busy channel cannot keep a sync going.
+	left span
 }
 
 // Done reports whether the last page has been made.
@@ -45,14 +47,12 @@ func (s *Service) StartSync(ctx context.Context, c channel.Caller, request *prot
 	}
 	sync := Sync{request: request, asOf: protocol.TSOf(s.Now()), channels: slices.Collect(maps.Keys(request.Cursors))}
 	if !request.Partial {
-		joined, err := s.Store.ChannelsOf(ctx, c.Workspace, c.User)
+		joined, missing, err := s.Backend.ChannelsOf(ctx, c.Workspace, c.User)
 		if err != nil {
 			return Sync{}, fmt.Errorf("list channels: %w", err)
 		}
-		sync.channels = append(sync.channels, joined...)
+		sync.channels, sync.missing = union(sync.channels, joined), missing
 	}
-	slices.Sort(sync.channels)
-	sync.channels = slices.Compact(sync.channels)
 	return sync, nil
 }
 
@@ -68,71 +68,95 @@ type syncPage struct {
 
 func (p *syncPage) room() int { return protocol.SyncPageBytes - len(p.frames) - p.listed }
 
+// syncPart is what was read for one channel.
+type syncPart struct {
+	view    *channel.View
+	summary *protocol.Channel // of a channel that is new to the device
+	span    span
+	events  []protocol.Event // the start of span
+}
+
 // NextPage returns the frames of a sync's next page, ending in synced, and what is
 // left of the sync. Each page checks membership afresh.
 func (s *Service) NextPage(ctx context.Context, c channel.Caller, sync Sync, id *int64) (frames []byte, rest Sync, err error) {
 	p := &syncPage{Sync: sync, caller: c, since: max(0, sync.request.Since-receiptSlack)}
-	query := channel.Query{User: c.User, WithMembers: true, MovedAfter: p.since}
-	var views []*channel.View
+	var parts []syncPart
 	for !p.Done() && p.room() > 0 {
-		if len(views) == 0 {
-			if views, err = s.Shards.Views(ctx, c.Workspace, p.channels[:min(len(p.channels), syncViews)], query); err != nil {
+		if len(parts) == 0 {
+			if parts, err = s.readParts(ctx, p); err != nil {
 				return nil, sync, err
 			}
 		}
-		covered, err := s.cover(ctx, p, views[0])
-		if err != nil {
-			return nil, sync, err
-		}
-		if covered {
-			views, p.channels, p.reached, p.through = views[1:], p.channels[1:], 0, 0
+		part := &parts[0]
+		if p.add(part) {
+			parts, p.channels, p.left = parts[1:], p.channels[1:], span{}
+		} else if p.left = part.span; p.room() > 0 {
+			part.span.maxBytes = p.room()
+			if part.events, err = s.replay(ctx, c, part.view, part.span); err != nil {
+				return nil, sync, err
+			}
 		}
 	}
 	p.synced.Header = protocol.Header{Type: protocol.TypeSynced, ID: id}
-	p.synced.HasMore, p.synced.AsOf = !p.Done(), p.asOf
+	p.synced.HasMore, p.synced.AsOf, p.synced.MissingRegions = !p.Done(), p.asOf, p.missing
 	return fanout.AppendFrame(p.frames, &p.synced), p.Sync, nil
 }
 
-// cover adds what it can of one channel to the page, and reports whether that was all.
-func (s *Service) cover(ctx context.Context, p *syncPage, view *channel.View) (bool, error) {
-	cursor, known := p.request.Cursors[view.ID.ID]
-	switch {
-	case view.Member == nil:
-		if known {
-			p.synced.LostChannels = append(p.synced.LostChannels, view.ID.ID)
-			p.listed += lostBytes + len(view.ID.ID)
-		}
-		return true, nil
-	case known:
-		if err := s.addEvents(ctx, p, view, cursor); err != nil || p.reached < p.through {
-			return false, err
-		}
-	default:
-		summary, err := s.summarize(ctx, view)
-		if err != nil {
-			return false, err
-		}
-		p.synced.NewChannels = append(p.synced.NewChannels, summary)
-		p.listed += summaryBytes + view.Info.SizeVT()
+// readParts reads the next channels side by side, or alone one that is begun.
+func (s *Service) readParts(ctx context.Context, p *syncPage) ([]syncPart, error) {
+	begun, ids := p.left != span{}, p.channels[:min(len(p.channels), syncViews)]
+	if begun {
+		ids = ids[:1]
 	}
-	for _, receipt := range view.Receipts(p.since) {
-		p.synced.Receipts = append(p.synced.Receipts, receipt)
-		p.listed += receiptBytes + len(receipt.ChannelID) + len(receipt.UserID)
+	views, err := s.Backend.Views(ctx, p.caller.Workspace, ids, channel.Query{User: p.caller.User, WithMembers: true, MovedAfter: p.since})
+	if err != nil {
+		return nil, err
 	}
-	return true, nil
+	return eachView(ctx, views, func(ctx context.Context, view *channel.View) (part syncPart, err error) {
+		part.view = view
+		cursor, known := p.request.Cursors[view.ID.ID]
+		if view.Member == nil {
+			return part, nil
+		}
+		if !known {
+			summary, err := s.summarize(ctx, view)
+			part.summary = &summary
+			return part, err
+		}
+		if part.span = p.left; !begun {
+			part.span = span{after: cursor, through: view.Head.Seq, limit: protocol.MaxPageItems, maxBytes: firstReadBytes}
+			if most := p.request.MaxPerChannel; most > 0 && most < view.Head.Seq {
+				part.span.skipThrough = view.Head.Seq - most
+			}
+		}
+		part.events, err = s.replay(ctx, p.caller, view, part.span)
+		return part, err
+	})
 }
 
-func (s *Service) addEvents(ctx context.Context, p *syncPage, view *channel.View, cursor uint64) error {
-	if p.through == 0 {
-		p.reached, p.through = cursor, view.Head.Seq
+// add puts what fits of a part in the page, and reports whether its channel is covered.
+func (p *syncPage) add(part *syncPart) bool {
+	view := part.view
+	if _, known := p.request.Cursors[view.ID.ID]; known && view.Member == nil && view.Unreachable == nil {
+		p.synced.LostChannels = append(p.synced.LostChannels, view.ID.ID)
+		p.listed += lostBytes + len(view.ID.ID)
 	}
-	sp := span{after: p.reached, through: p.through, limit: protocol.MaxPageItems, maxBytes: p.room()}
-	if most := p.request.MaxPerChannel; most > 0 && most < p.through {
-		sp.skipThrough = p.through - most
+	p.missing = union(p.missing, view.Unreachable)
+	if part.summary != nil {
+		p.synced.NewChannels = append(p.synced.NewChannels, *part.summary)
+		p.listed += summaryBytes + view.Info.SizeVT()
 	}
-	events, err := s.replay(ctx, p.caller, view, sp)
-	for i := 0; i < len(events) && p.room() > 0; i++ {
-		p.frames, p.reached = fanout.AppendFrame(p.frames, &events[i]), events[i].Seq
+	for i := 0; i < len(part.events) && p.room() > 0; i++ {
+		p.frames, part.span.after = fanout.AppendFrame(p.frames, &part.events[i]), part.events[i].Seq
 	}
-	return err
+	if part.span.after < part.span.through {
+		return false
+	}
+	if view.Member != nil {
+		for _, receipt := range view.Receipts(p.since) {
+			p.synced.Receipts = append(p.synced.Receipts, receipt)
+			p.listed += receiptBytes + len(receipt.ChannelID) + len(receipt.UserID)
+		}
+	}
+	return true
 }

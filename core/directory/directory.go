@@ -18,7 +18,8 @@ type Address struct {
 
 // Directory maps users to their sessions. The zero value is ready to use.
 type Directory struct {
-	version atomic.Uint64 // changed only with mu held
+	version  atomic.Uint64 // changed only with mu held
+	sessions atomic.Int64
 
 	mu         sync.RWMutex
 	workspaces map[string]map[string][]Address // by workspace, then user
@@ -41,10 +42,11 @@ func (d *Directory) Add(workspace, user string, address Address) {
 		d.workspaces[workspace] = users
 	}
 	users[user] = append(users[user], address)
+	d.sessions.Add(1)
 	d.version.Add(1)
 }
 
-// Remove forgets a session.
+// Remove forgets a session that was added.
 func (d *Directory) Remove(workspace, user string, address Address) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -57,8 +59,12 @@ func (d *Directory) Remove(workspace, user string, address Address) {
 	if len(users) == 0 {
 		delete(d.workspaces, workspace)
 	}
+	d.sessions.Add(-1)
 	d.version.Add(1)
 }
+
+// Sessions returns how many sessions there are.
+func (d *Directory) Sessions() int { return int(d.sessions.Load()) }
 
 // VisitUser calls visit, which must not block, with each of a user's sessions.
 func (d *Directory) VisitUser(workspace, user string, visit func(Address)) {

@@ -29,6 +29,8 @@ func (a *Audience) refresh(sessions *directory.Directory, state *channel.State) 
 // members must be the transaction's only event: it goes to those who joined or
 // left too, and they may see nothing that came before or after.
 func (b *Batch) Announce(sessions *directory.Directory, audience *Audience, tx *channel.Tx) {
+	b.stream = tx.ID.Hash() | 1 // zero is for replies
+	defer func() { b.stream = 0 }()
 	var event protocol.Event
 	var left []string
 	for _, stored := range tx.Change.Events {

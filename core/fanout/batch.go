@@ -21,6 +21,8 @@ type Batch struct {
 	pending map[relay.Edge]*[]relay.Delivery
 	singles []relay.SessionID // backs the Sessions of deliveries to one session
 	scratch []byte
+	after   []func()
+	stream  uint64 // of the deliveries being added
 }
 
 // Reply queues one frame for one session.
@@ -28,6 +30,9 @@ func (b *Batch) Reply(to directory.Address, frame any) {
 	b.encode(frame)
 	b.toSession(to, b.takeFrames())
 }
+
+// AfterFlush has f called once what is queued has been handed over.
+func (b *Batch) AfterFlush(f func()) { b.after = append(b.after, f) }
 
 // Flush hands what is queued to the edges, in the order queued.
 func (b *Batch) Flush() {
@@ -40,7 +45,11 @@ func (b *Batch) Flush() {
 		clear(*deliveries)
 		*deliveries = (*deliveries)[:0]
 	}
-	b.singles = b.singles[:0]
+	for _, f := range b.after {
+		f()
+	}
+	clear(b.after)
+	b.singles, b.after = b.singles[:0], b.after[:0]
 }
 
 func (b *Batch) encode(frame any) { b.scratch = AppendFrame(b.scratch, frame) }
@@ -70,7 +79,7 @@ func (b *Batch) add(edge relay.Edge, sessions []relay.SessionID, frames []byte) 
 		deliveries = new([]relay.Delivery)
 		b.pending[edge] = deliveries
 	}
-	*deliveries = append(*deliveries, relay.Delivery{Sessions: sessions, Frames: frames})
+	*deliveries = append(*deliveries, relay.Delivery{Sessions: sessions, Frames: frames, Stream: b.stream})
 }
 
 // AppendFrame appends a frame that the server built. All text and JSON in it was

@@ -38,7 +38,7 @@ func roleList(roles []protocol.Role) string {
 }
 
 func adminRoutes() []route {
-	const settings = "/v1/admin/settings"
+	const settings, regions = "/v1/admin/settings", "/v1/admin/regions"
 	return []route{
 		restricted(bodiless(
 			operation{id: "getSettings", method: http.MethodGet, path: settings, summary: "Read the workspace's settings"},
@@ -47,8 +47,30 @@ func adminRoutes() []route {
 		restricted(withBody(
 			operation{id: "updateSettings", method: http.MethodPatch, path: settings, summary: "Change the workspace's settings"},
 			func(c *call, update *protocol.SettingsUpdate) (*protocol.Settings, error) {
-				return c.workspace.Update(c.ctx, update)
+				return c.workspace.UpdateSettings(c.ctx, update)
 			},
 		), protocol.RoleAdmin),
+		restricted(bodiless(
+			operation{id: "getRegions", method: http.MethodGet, path: regions, summary: "Read the workspace's home and allowed regions"},
+			func(c *call) (*protocol.Placement, error) { return &c.workspace.Record().Placement, nil },
+		), protocol.RoleAdmin),
+		restricted(withBody(
+			operation{id: "setRegions", method: http.MethodPut, path: regions, summary: "Set the workspace's home and allowed regions"},
+			func(c *call, wanted *protocol.Placement) (*protocol.Placement, error) {
+				return c.workspace.SetPlacement(c.ctx, wanted)
+			},
+		), protocol.RoleAdmin),
+		restricted(bodiless(
+			operation{id: "getStatus", method: http.MethodGet, path: "/v1/admin/status", summary: "Describe the deployment's nodes and shards, to an admin of the default workspace"},
+			status,
+		), protocol.RoleAdmin),
 	}
+}
+
+// status is about every tenant's servers, so only the operator's own workspace sees it.
+func status(c *call) (*protocol.Status, error) {
+	if c.caller.Workspace != protocol.DefaultWorkspace {
+		return nil, protocol.Errorf(protocol.CodeForbidden, "only an admin of the workspace %q may see the deployment", protocol.DefaultWorkspace)
+	}
+	return c.Status(c.ctx), nil
 }

@@ -28,6 +28,7 @@ type Config struct {
 	Chat       *chat.Service
 	Workspaces *workspace.Workspaces
 	Limiter    *ratelimit.Limiter
+	Status     func(context.Context) *protocol.Status
 	Logger     *slog.Logger
 }
 

@@ -17,7 +17,7 @@ const (
 	retryDelay = 100 * time.Millisecond
 )
 
-// batch is one commit, and all that waits for it.
+// batch is one commit, or one check of the fence, and all that waits for it.
 type batch struct {
 	// Fixed once in flight, and read by the committer.
 	position uint64
@@ -26,6 +26,7 @@ type batch struct {
 	bytes   int
 	changed []changed
 	replies []reply
+	peeks   []*peek
 	tick    int // when it was decided
 	// overdue is why its requests were refused without waiting for the outcome.
 	overdue error
@@ -50,19 +51,35 @@ func (s *shard) answer(r *reply) {
 	}
 }
 
-// startBatch decides what is waiting, and hands the outcome to the committer.
-func (s *shard) startBatch() {
-	// While history is far behind, senders wait; the projector's report wakes the loop.
-	if len(s.runnable) == 0 || s.projector.farBehind() {
-		return
-	}
-	if err := s.Store.Writable(); err != nil {
-		s.refuseWaiting(Refusal(err), s.ticks)
-	}
-	b := &batch{
+func (s *shard) newBatch() *batch {
+	return &batch{
 		position: s.position + 1,
 		commit:   &store.Commit{Version: store.FormatVersion, Writer: s.writer, Time: s.now()},
 		tick:     s.ticks,
+	}
+}
+
+// startBatch decides what is waiting, and hands the outcome to the committer.
+func (s *shard) startBatch() {
+	// While history is far behind, senders wait; the projector's report wakes the loop.
+	deciding := len(s.runnable) > 0 && !s.projector.farBehind()
+	if !deciding && len(s.peeks) == 0 {
+		return
+	}
+	b := s.newBatch()
+	b.peeks, s.peeks = s.peeks, nil
+	if deciding {
+		s.decideRunnable(b)
+	}
+	if len(b.changed)+len(b.replies)+len(b.peeks) > 0 {
+		s.inFlight = b
+		s.toCommit <- b
+	}
+}
+
+func (s *shard) decideRunnable(b *batch) {
+	if err := s.Store.Writable(); err != nil {
+		s.refuseWaiting(Refusal(err), s.ticks)
 	}
 	now := protocol.TSOf(s.Now())
 	// A channel that is left with requests goes to the back, and has no second turn.
@@ -79,13 +96,6 @@ func (s *shard) startBatch() {
 	kept := copy(s.runnable, s.runnable[turns:])
 	clear(s.runnable[kept:])
 	s.runnable = s.runnable[:kept]
-
-	if len(b.changed) == 0 {
-		s.answerAll(b, nil)
-		return
-	}
-	s.inFlight = b
-	s.toCommit <- b
 }
 
 // decide takes a channel's requests in order, until one must wait.
@@ -111,6 +121,7 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 		}
 		if changesMembers && tx.Change != nil {
 			ch.held, s.blocked[ch] = &heldChange{tx, outcome}, struct{}{}
+			s.held++
 		} else {
 			b.replies = append(b.replies, outcome)
 		}
@@ -128,31 +139,54 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 
 // commitBatches writes each batch to the journal. An error does not mean that the
 // row was not written, so it resends the same bytes until it has an answer.
-func (s *shard) commitBatches(stop <-chan struct{}) {
+func (s *shard) commitBatches() {
 	for b := range s.toCommit {
-		record, err := b.commit.MarshalVT()
+		var record []byte
+		var err error
+		write := func() error { return s.Store.CheckFence(s.ctx, s.number, b.position-1) }
+		if len(b.commit.Changes) > 0 {
+			record, err = b.commit.MarshalVT()
+			write = func() error { return s.Store.Append(s.ctx, s.number, b.position, record) }
+		}
 		if err == nil {
-			err = persist(s.Logger, stop, "commit", func() error {
-				return s.Store.Append(s.ctx, s.number, b.position, record)
-			})
+			err = persist(s.Logger, s.stop, "commit", write)
 		}
 		s.committed <- err
 	}
 }
 
-// finish acts on the outcome of the commit in flight.
+// finish acts on the outcome of the batch in flight.
 func (s *shard) finish(err error) {
 	b := s.inFlight
 	s.inFlight = nil
 	if err != nil {
-		// Memory is now ahead of the journal, so nothing more can be decided from it.
-		s.Logger.Error("the shard has stopped", "error", err)
-		s.halt(Refusal(err))
-		s.answerAll(b, s.halted)
+		s.abandon(b, err)
 		return
 	}
-	s.position = b.position
 	s.answerAll(b, nil)
+	if len(b.changed) > 0 {
+		s.publish(b)
+	}
+	s.answerPeeks(b.peeks, true)
+}
+
+// abandon halts a shard whose memory is now ahead of its journal.
+func (s *shard) abandon(b *batch, err error) {
+	s.Logger.Warn("giving up the shard", "reason", err)
+	s.halt()
+	s.unknown = len(b.changed) > 0 && !errors.Is(err, store.ErrConflict)
+	s.answerAll(b, ErrNotOwner)
+	refusePeeks(b.peeks, ErrNotOwner)
+	for _, c := range b.changed {
+		if c.ch.held != nil {
+			s.held--
+		}
+	}
+}
+
+// publish fans out a batch that is committed, and has it projected.
+func (s *shard) publish(b *batch) {
+	s.position = b.position
 	urgent := false
 	for _, c := range b.changed {
 		c.ch.dirty, c.ch.unprojected = false, b.position
@@ -182,9 +216,6 @@ func (s *shard) answerAll(b *batch, refusal error) {
 		}
 		s.answer(&b.replies[i])
 	}
-	if len(s.runnable) > 0 {
-		signal(s.inbox.wake)
-	}
 }
 
 // giveUp stops a batch's requests waiting. The commit goes on, and if it lands its
@@ -192,6 +223,7 @@ func (s *shard) answerAll(b *batch, refusal error) {
 func (s *shard) giveUp(b *batch, reason error) {
 	b.overdue = reason
 	s.answerAll(b, reason)
+	b.peeks = s.answerPeeks(b.peeks, false)
 }
 
 // persist calls write until it works, loses the journal to another writer, or stop

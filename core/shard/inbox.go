@@ -28,12 +28,27 @@ type Request struct {
 	Channel store.ChannelID
 	Command channel.Command
 	Replier Replier
-	// Bytes is about the size of the command's content.
-	Bytes int
 
 	tick int // when the loop took it
 	// The digests of a post's idempotency_key and after_key, where it has them.
 	key, afterKey store.KeyDigest
+}
+
+// Cost returns about how many bytes the request holds.
+func (r *Request) Cost() int {
+	cost := requestBytes
+	switch command := r.Command.(type) {
+	case *channel.Post:
+		cost += len(command.Request.Text) + len(command.Request.Metadata)
+		for _, block := range command.Request.Blocks {
+			cost += len(block)
+		}
+	case *channel.Create:
+		cost += len(command.Request.Members) * protocol.MaxIDBytes
+	case *channel.AddMembers:
+		cost += len(command.Users) * protocol.MaxIDBytes
+	}
+	return cost
 }
 
 // inbox is how other goroutines reach a shard's loop.
@@ -45,7 +60,7 @@ type inbox struct {
 
 	mu     sync.Mutex // guards the fields below
 	mail   mail
-	closed error
+	closed bool
 
 	spare mail // owned by the loop
 }
@@ -58,38 +73,53 @@ type mail struct {
 
 func newInbox() *inbox { return &inbox{wake: make(chan struct{}, 1)} }
 
-func (in *inbox) submit(r *Request) error {
+func (in *inbox) submit(requests []*Request) error {
 	if in.pending.Load() >= maxPendingBytes {
-		return protocol.Errorf(protocol.CodeOverloaded, "too many writes are waiting")
+		return Overloaded()
+	}
+	for _, r := range requests {
+		r.digestKeys()
 	}
 	return in.post(func(m *mail) {
-		in.pending.Add(int64(r.Bytes + requestBytes))
-		m.requests = append(m.requests, r)
+		for _, r := range requests {
+			in.pending.Add(int64(r.Cost()))
+		}
+		m.requests = append(m.requests, requests...)
 	})
 }
 
-func (in *inbox) answered(r *Request) { in.pending.Add(-int64(r.Bytes + requestBytes)) }
+func (in *inbox) answered(r *Request) { in.pending.Add(-int64(r.Cost())) }
 
-// complete runs f on the loop, unless the shard has halted.
+// complete runs f on the loop, unless that has ended.
 func (in *inbox) complete(f func()) {
-	_ = in.post(func(m *mail) { m.completions = append(m.completions, f) })
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.mail.completions = append(in.mail.completions, f)
+	signal(in.wake)
 }
 
 func (in *inbox) post(add func(*mail)) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.closed != nil {
-		return in.closed
+	if in.closed {
+		return ErrNotOwner
 	}
 	add(&in.mail)
 	signal(in.wake)
 	return nil
 }
 
-func (in *inbox) close(reason error) {
+func (in *inbox) isOpen() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.closed = reason
+	return !in.closed
+}
+
+// close refuses all later requests and peeks.
+func (in *inbox) close() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.closed = true
 }
 
 // drain runs the completions and hands over the rest, in order of arrival.

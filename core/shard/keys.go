@@ -172,19 +172,18 @@ func (s *shard) lookUpKeys(ch *resident, today store.Day) {
 	})
 }
 
-// forgetOldKeys drops expired keys from the store until stop is closed. A shard's
-// time is never behind the wall clock, so no shard still looks for them.
-func forgetOldKeys(ctx context.Context, config Config, stop <-chan struct{}) {
-	for {
-		if config.Store.Writable() == nil {
-			if err := config.Store.ForgetKeys(ctx, liveDays(store.DayOf(config.Now().UnixMicro()))[0]); err != nil {
-				config.Logger.Error("cannot drop expired idempotency keys", "error", err)
+// ForgetOldKeys drops expired keys from the store until ctx ends. A shard's time is
+// never behind the wall clock, so no shard still looks for them.
+func (set *Set) ForgetOldKeys(ctx context.Context) {
+	for ctx.Err() == nil {
+		if set.Store.Writable() == nil {
+			if err := set.Store.ForgetKeys(ctx, liveDays(store.DayOf(set.Now().UnixMicro()))[0]); err != nil {
+				set.Logger.Error("cannot drop expired idempotency keys", "error", err)
 			}
 		}
 		select {
 		case <-time.After(forgetInterval):
-		case <-stop:
-			return
+		case <-ctx.Done():
 		}
 	}
 }

@@ -3,17 +3,16 @@ package shard
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
 const (
-	// projectDelay lets commits gather, so that a busy channel's rows are written
-	// once for many events. Reads do not wait for it: they take the tail from memory.
-	projectDelay = 500 * time.Millisecond
 	// projectBytes of commits are projected without waiting out the delay.
 	projectBytes = 2 << 20
 	// maxBacklogBytes of unprojected commits make the shard stop deciding.
@@ -32,14 +31,16 @@ type projector struct {
 	work, hurry chan struct{} // capacity 1
 	bytes       atomic.Int64  // added and not yet projected
 
-	mu      sync.Mutex // guards backlog
-	backlog []committed
+	mu      sync.Mutex  // guards the fields below
+	backlog []committed // stays until it is projected
+	last    uint64      // the position last added
 }
 
 type committed struct {
 	position uint64
 	commit   *store.Commit
 	bytes    int
+	at       time.Time
 }
 
 func newProjector(config Config, shard int, onProjected func(*store.Projection)) *projector {
@@ -50,12 +51,23 @@ func (p *projector) farBehind() bool { return p.bytes.Load() >= maxBacklogBytes 
 
 func (p *projector) add(b *batch, urgent bool) {
 	p.mu.Lock()
-	p.backlog = append(p.backlog, committed{b.position, b.commit, b.bytes})
+	p.backlog = append(p.backlog, committed{b.position, b.commit, b.bytes, time.Now()})
+	p.last = b.position
 	p.mu.Unlock()
 	if p.bytes.Add(int64(b.bytes)) >= projectBytes || urgent {
 		signal(p.hurry)
 	}
 	signal(p.work)
+}
+
+func (p *projector) status() protocol.ShardStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := protocol.ShardStatus{Shard: p.shard, Position: p.last, LagCommits: uint64(len(p.backlog))}
+	if len(p.backlog) > 0 {
+		status.LagMS = time.Since(p.backlog[0].at).Milliseconds()
+	}
+	return status
 }
 
 // run projects until ctx ends, and then once more.
@@ -66,7 +78,7 @@ func (p *projector) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		select {
-		case <-time.After(projectDelay):
+		case <-time.After(p.ProjectDelay):
 		case <-p.hurry:
 		case <-ctx.Done():
 			last = true
@@ -80,7 +92,6 @@ func (p *projector) run(ctx context.Context) {
 func (p *projector) project(ctx context.Context) (ok bool) {
 	p.mu.Lock()
 	commits := p.backlog
-	p.backlog = nil
 	p.mu.Unlock()
 	if len(commits) == 0 {
 		return true
@@ -96,6 +107,9 @@ func (p *projector) project(ctx context.Context) (ok bool) {
 	if err != nil {
 		return false
 	}
+	p.mu.Lock()
+	p.backlog = slices.Clone(p.backlog[len(commits):])
+	p.mu.Unlock()
 	p.bytes.Add(-int64(bytes))
 	p.onProjected(projection)
 	return true

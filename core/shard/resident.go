@@ -44,6 +44,10 @@ type heldChange struct {
 }
 
 func (s *shard) enqueue(r *Request) {
+	if s.halted {
+		s.answer(&reply{request: r, err: ErrNotOwner})
+		return
+	}
 	ch := s.channels[r.Channel]
 	if ch == nil {
 		ch = &resident{State: channel.State{ID: r.Channel}}
@@ -142,6 +146,7 @@ func (s *shard) projected(p *store.Projection) {
 		// A dirty channel's held change is in a commit that is still in flight.
 		if held := ch.held; held != nil && !ch.dirty {
 			ch.held = nil
+			s.held--
 			s.answer(&held.reply)
 			s.out.Announce(s.Directory, &ch.audience, held.tx)
 			s.unblock(ch)
@@ -149,17 +154,24 @@ func (s *shard) projected(p *store.Projection) {
 	}
 }
 
-// refuseWaiting refuses every undecided or held request that arrived by that tick.
+// refuseWaiting refuses every undecided request that arrived by that tick.
 func (s *shard) refuseWaiting(err error, arrivedBy int) {
 	for _, ch := range s.runnable {
 		s.refuse(ch, err, arrivedBy)
 	}
 	for ch := range s.blocked {
+		s.refuse(ch, err, arrivedBy)
+	}
+}
+
+// refuseHeld stops changes of members that arrived by that tick from waiting for
+// their outcome. They are still announced if they are projected.
+func (s *shard) refuseHeld(err error, arrivedBy int) {
+	for ch := range s.blocked {
 		if held := ch.held; held != nil && held.reply.request != nil && held.reply.request.tick <= arrivedBy {
 			held.reply.err = err
 			s.answer(&held.reply)
 		}
-		s.refuse(ch, err, arrivedBy)
 	}
 }
 

@@ -3,73 +3,101 @@ package shard
 import (
 	"context"
 	"errors"
-	"sync"
-
-	"github.com/cespare/xxhash/v2"
+	"sync/atomic"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/fanout"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Set is all of a region's shards. It routes each channel to its own.
+// Set is those of a region's shards that one core serves.
 type Set struct {
-	store  store.Store
-	shards []*shard
-	stop   chan struct{}
-	tasks  sync.WaitGroup
+	Config
+	shards []atomic.Pointer[shard]
 }
 
-// Open recovers count shards from their journals and starts them. The count must
-// never change for a store, since it decides which journal a channel is in.
-func Open(ctx context.Context, config Config, count int) (*Set, error) {
-	set := &Set{store: config.Store, stop: make(chan struct{})}
-	for number := range count {
-		s, err := start(ctx, config, number, set.stop, &set.tasks)
-		if err != nil {
-			return nil, errors.Join(err, set.Close(context.WithoutCancel(ctx)))
-		}
-		set.shards = append(set.shards, s)
+// NewSet returns a set that serves none of count shards yet. The count must never
+// change for a store, since it decides which journal a channel is in.
+func NewSet(config Config, count int) *Set {
+	return &Set{Config: config, shards: make([]atomic.Pointer[shard], count)}
+}
+
+// Count returns how many shards the region has.
+func (set *Set) Count() int { return len(set.shards) }
+
+// NumberOf returns a channel's shard among count.
+func NumberOf(id store.ChannelID, count int) int { return int(id.Hash() % uint64(count)) }
+
+// Acquire takes a shard over from whoever had it, and serves it. The channel closes
+// when it has stopped, by Release or because another core took it. Calls about one
+// shard must not overlap, and its last tenure here must have ended.
+func (set *Set) Acquire(ctx context.Context, number int) (ended <-chan struct{}, err error) {
+	s, err := takeOver(ctx, set.Config, number)
+	if err != nil {
+		return nil, err
 	}
-	set.tasks.Go(func() { forgetOldKeys(context.WithoutCancel(ctx), config, set.stop) })
-	return set, nil
+	set.shards[number].Store(s)
+	return s.ended, nil
 }
 
-// Close refuses what is waiting, finishes the commits in flight and projects them.
-// It gives up when ctx ends, which on a failed disk is the only way out; the store
-// is then still in use.
+// Release starts to stop a shard: it refuses what is waiting, and finishes, announces
+// and projects what it has decided.
+func (set *Set) Release(number int) {
+	if s := set.shards[number].Load(); s != nil {
+		s.askToStop()
+	}
+}
+
+// Close releases every shard and waits for them. It gives up when ctx ends, which
+// on a failed disk is the only way out; the store is then still in use.
 func (set *Set) Close(ctx context.Context) error {
-	close(set.stop)
-	done := make(chan struct{})
-	go func() {
-		set.tasks.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return errors.Join(errors.New("writes to storage did not finish"), set.store.Writable())
+	for number := range set.shards {
+		set.Release(number)
 	}
+	for number := range set.shards {
+		if s := set.shards[number].Load(); s != nil {
+			select {
+			case <-s.ended:
+			case <-ctx.Done():
+				return errors.Join(errors.New("writes to storage did not finish"), set.Store.Writable())
+			}
+		}
+	}
+	return nil
 }
 
-// numberOf returns a channel's shard among count. The hash is part of the stored format.
-func numberOf(id store.ChannelID, count int) int {
-	var hash xxhash.Digest
-	hash.Reset()
-	for _, part := range [...]string{id.Workspace, "\x00", id.ID} {
-		_, _ = hash.WriteString(part) // it cannot fail
-	}
-	return int(hash.Sum64() % uint64(count))
+// Serves reports whether a shard is taking requests here.
+func (set *Set) Serves(number int) bool {
+	s := set.shards[number].Load()
+	return s != nil && s.inbox.isOpen()
 }
 
-func (set *Set) owner(id store.ChannelID) *shard { return set.shards[numberOf(id, len(set.shards))] }
+// Status describes the shards that are served here, but for their region and owner.
+func (set *Set) Status() (served []protocol.ShardStatus) {
+	for number := range set.shards {
+		if set.Serves(number) {
+			served = append(served, set.shards[number].Load().projector.status())
+		}
+	}
+	return served
+}
 
-// Submit queues a request without blocking. Requests for one channel are decided in
-// the order submitted. After an error the Replier is not called.
-func (set *Set) Submit(r *Request) error {
-	r.digestKeys()
-	return set.owner(r.Channel).inbox.submit(r)
+func (set *Set) shardOf(id store.ChannelID) (*shard, error) {
+	if s := set.shards[NumberOf(id, len(set.shards))].Load(); s != nil {
+		return s, nil
+	}
+	return nil, ErrNotOwner
+}
+
+// Submit queues some requests for one channel, all or none, without blocking. They
+// are decided in the order submitted. After an error no Replier is called.
+func (set *Set) Submit(requests ...*Request) error {
+	s, err := set.shardOf(requests[0].Channel)
+	if err != nil {
+		return err
+	}
+	return s.inbox.submit(requests)
 }
 
 // Waiter is a [Replier] that a goroutine can wait on.

@@ -7,12 +7,13 @@
 // report back through its inbox.
 //
 // Invariant: nothing that a command did, or saw, is told to anyone before the
-// batch that decided it is committed.
+// batch that decided it is committed. A batch that changes nothing checks the
+// journal's fence instead, so an owner that has been replaced tells nothing at all.
 package shard
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
@@ -42,6 +43,12 @@ type Config struct {
 	// Now is the wall clock. It may step either way.
 	Now    func() time.Time
 	Logger *slog.Logger
+	// ProjectDelay lets commits gather, so that a busy channel's rows are written
+	// once for many events. Reads do not wait for it: they take the tail from memory.
+	ProjectDelay time.Duration
+	// OnUnannounced is called when a shard stops with events that may be committed
+	// but were not fanned out. It may be nil if devices cannot outlive the shard.
+	OnUnannounced func()
 }
 
 type shard struct {
@@ -54,9 +61,11 @@ type shard struct {
 	toCommit  chan *batch // capacity 1
 	committed chan error  // capacity 1
 	fetches   chan struct{}
-	// ctx ends when the loop does; tasks counts every goroutine of the shard.
-	ctx   context.Context
-	tasks *sync.WaitGroup
+	stop      chan struct{}
+	askToStop func()          // closes stop, once
+	ctx       context.Context // ends when the loop does
+	tasks     sync.WaitGroup  // every goroutine of the shard but the loop
+	ended     chan struct{}   // closed after them all
 
 	// Owned by the loop.
 	channels map[store.ChannelID]*resident
@@ -67,14 +76,19 @@ type shard struct {
 	position uint64 // the last commit
 	time     int64  // only rises
 	ticks    int
+	held     int // changes of members that are decided and not yet announced
 	// halted refuses everything, for good, once the shard stops or loses its journal.
-	halted error
-	out    fanout.Batch
+	// The loop then ends when it has nothing left to announce, or at lastTick.
+	halted   bool
+	lastTick int
+	// unknown is set if a commit ended without an answer.
+	unknown bool
+	out     fanout.Batch
 }
 
-// start brings the store up to the end of the shard's journal, and then serves
-// until stop is closed.
-func start(ctx context.Context, config Config, number int, stop <-chan struct{}, tasks *sync.WaitGroup) (*shard, error) {
+// takeOver brings the store up to the end of a shard's journal, claims the next
+// position, and then serves.
+func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 	config.Logger = config.Logger.With("shard", number)
 	end, err := replay(ctx, config.Store, number)
 	if err != nil {
@@ -88,31 +102,46 @@ func start(ctx context.Context, config Config, number int, stop <-chan struct{},
 		toCommit:  make(chan *batch, 1),
 		committed: make(chan error, 1),
 		fetches:   make(chan struct{}, maxFetches),
-		tasks:     tasks,
+		stop:      make(chan struct{}),
+		ended:     make(chan struct{}),
 		channels:  make(map[store.ChannelID]*resident),
 		blocked:   make(map[*resident]struct{}),
 		position:  end.Position,
 		time:      end.Time,
 	}
+	claim := s.newBatch()
+	record, err := claim.commit.MarshalVT()
+	if err == nil {
+		err = config.Store.Takeover(ctx, number, claim.position, record)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("take over shard %d: %w", number, err)
+	}
+	s.position, s.askToStop = claim.position, sync.OnceFunc(func() { close(s.stop) })
 	s.projector = newProjector(config, number, func(p *store.Projection) {
 		s.inbox.complete(func() { s.projected(p) })
 	})
+	s.projector.add(claim, false)
+
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
-	tasks.Go(func() { s.projector.run(s.ctx) })
-	tasks.Go(func() { s.commitBatches(stop) })
-	tasks.Go(func() {
-		defer cancel()
-		defer close(s.toCommit)
-		s.run(stop)
-	})
+	s.tasks.Go(func() { s.projector.run(s.ctx) })
+	s.tasks.Go(s.commitBatches)
+	go func() {
+		defer close(s.ended)
+		s.run()
+		close(s.toCommit)
+		cancel()
+		s.tasks.Wait()
+	}()
 	return s, nil
 }
 
-func (s *shard) run(stop <-chan struct{}) {
+func (s *shard) run() {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
-	for s.halted == nil || s.inFlight != nil {
+	stop := s.stop
+	for !s.halted || s.inFlight != nil || (s.held > 0 && s.ticks < s.lastTick) {
 		select {
 		case <-s.inbox.wake:
 		case err := <-s.committed:
@@ -121,39 +150,38 @@ func (s *shard) run(stop <-chan struct{}) {
 			s.tick()
 		case <-stop:
 			stop = nil
-			s.halt(protocol.Errorf(protocol.CodeShuttingDown, "the server is stopping"))
+			s.halt()
 		}
 		s.step()
 		s.out.Flush()
+	}
+	s.refuseHeld(ErrNotOwner, s.ticks)
+	s.out.Flush()
+	if (s.unknown || s.held > 0) && s.OnUnannounced != nil {
+		s.OnUnannounced()
 	}
 }
 
 // step does all that can be done without waiting.
 func (s *shard) step() {
 	s.inbox.drain(s.enqueue, func(p *peek) { s.peeks = append(s.peeks, p) })
-	if s.inFlight == nil && s.halted == nil {
-		s.answerPeeks()
+	switch {
+	case s.halted:
+		s.peeks = refusePeeks(s.peeks, ErrNotOwner)
+		s.refuseWaiting(ErrNotOwner, s.ticks)
+	case s.inFlight == nil:
 		s.startBatch()
-		return
-	}
-	if err := s.stalled(); err != nil {
-		s.answerPeeks()
-		s.refuseWaiting(err, s.ticks)
+	case s.inFlight.overdue != nil:
+		s.peeks = s.answerPeeks(s.peeks, false)
+		s.refuseWaiting(s.inFlight.overdue, s.ticks)
+		s.refuseHeld(s.inFlight.overdue, s.ticks)
 	}
 }
 
-// stalled returns why requests should not wait for the commit in flight, if so.
-func (s *shard) stalled() error {
-	if s.halted != nil {
-		return s.halted
-	}
-	return s.inFlight.overdue
-}
-
-func (s *shard) halt(reason error) {
-	if s.halted == nil {
-		s.halted = reason
-		s.inbox.close(reason)
+func (s *shard) halt() {
+	if !s.halted {
+		s.halted, s.lastTick = true, s.ticks+patienceTicks
+		s.inbox.close()
 	}
 }
 
@@ -168,6 +196,7 @@ func (s *shard) tick() {
 			s.giveUp(b, slow)
 		}
 	}
+	s.refuseHeld(slow, s.ticks-patienceTicks-1)
 	s.refuseWaiting(slow, s.ticks-patienceTicks-1)
 	if s.ticks%(idleTicks/10) == 0 {
 		for _, ch := range s.channels {
@@ -182,12 +211,4 @@ func (s *shard) tick() {
 func (s *shard) now() int64 {
 	s.time = max(s.time+1, s.Now().UnixMicro())
 	return s.time
-}
-
-// Refusal returns what a client is told of a store's error.
-func Refusal(err error) *protocol.Error {
-	if errors.Is(err, store.ErrFull) {
-		return protocol.Errorf(protocol.CodeStorageFull, "the server's disk is full")
-	}
-	return protocol.Errorf(protocol.CodeUnavailable, "the server's storage is failing")
 }

@@ -80,9 +80,13 @@ func (w *watchedStore) FindKey(ctx context.Context, id store.ChannelID, day stor
 // when everything waits.
 type rig struct {
 	*Set
-	t     *testing.T
-	store *watchedStore
+	t           *testing.T
+	store       *watchedStore
+	ended       <-chan struct{}
+	unannounced atomic.Int64
 }
+
+const projectDelay = time.Second
 
 var backend = channel.Caller{Identity: protocol.Identity{Workspace: "w", User: "backend", Role: protocol.RoleServer}, Settings: new(protocol.Settings)}
 
@@ -95,17 +99,21 @@ func withRig(t *testing.T, test func(*rig)) {
 		for _, id := range []string{"a", "b"} {
 			create, err := channel.NewCreate(backend, &protocol.CreateChannelRequest{Kind: protocol.KindPrivate})
 			check(t, err)
-			r.wantSeq(r.submit(id, create, 0), 1)
+			r.wantSeq(r.submit(id, create), 1)
 		}
 		test(r)
 	})
 }
 
 func openRig(t *testing.T, s *watchedStore) *rig {
-	set, err := Open(t.Context(), Config{Store: s, Directory: new(directory.Directory), Now: time.Now, Logger: slog.New(slog.DiscardHandler)}, 1)
+	set := NewSet(Config{Store: s, Directory: new(directory.Directory), Now: time.Now, Logger: slog.New(slog.DiscardHandler), ProjectDelay: projectDelay}, 1)
+	r := &rig{Set: set, t: t, store: s}
+	set.OnUnannounced = func() { r.unannounced.Add(1) }
+	var err error
+	r.ended, err = set.Acquire(t.Context(), 0)
 	check(t, err)
 	t.Cleanup(func() { check(t, set.Close(context.WithoutCancel(t.Context()))) })
-	return &rig{set, t, s}
+	return r
 }
 
 func check(t *testing.T, err error) {
@@ -115,16 +123,16 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func (r *rig) submit(id string, command channel.Command, bytes int) Waiter {
+func (r *rig) submit(id string, command channel.Command) Waiter {
 	w := NewWaiter()
-	if err := r.Submit(&Request{Channel: store.ChannelID{Workspace: "w", ID: id}, Command: command, Replier: w, Bytes: bytes}); err != nil {
+	if err := r.Submit(&Request{Channel: store.ChannelID{Workspace: "w", ID: id}, Command: command, Replier: w}); err != nil {
 		w.Reply(nil, channel.Result{}, err)
 	}
 	return w
 }
 
 func (r *rig) post(id, key, text string) Waiter {
-	return r.submit(id, &channel.Post{Caller: backend, Request: &protocol.SendRequest{Text: text, IdempotencyKey: key}}, len(text))
+	return r.submit(id, &channel.Post{Caller: backend, Request: &protocol.SendRequest{Text: text, IdempotencyKey: key}})
 }
 
 func (r *rig) wantSeq(w Waiter, seq uint64) {
@@ -210,11 +218,65 @@ func TestOwnerThatLostItsJournalAcknowledgesNothing(t *testing.T) {
 	})
 }
 
+func TestReplacedOwnerAnswersNothingFromMemory(t *testing.T) {
+	for name, ask := range map[string]func(*rig) error{
+		"a read": func(old *rig) error {
+			_, err := old.Views(old.t.Context(), "w", []string{"a"}, channel.Query{})
+			return err
+		},
+		"a repeated send": func(old *rig) error {
+			_, err := old.post("a", "k", "x").Wait(old.t.Context())
+			return err
+		},
+	} {
+		withRig(t, func(old *rig) {
+			old.wantSeq(old.post("a", "k", "x"), 2)
+			openRig(old.t, old.store)
+			if err := ask(old); !errors.Is(err, ErrNotOwner) {
+				t.Errorf("%s gave %v, want ErrNotOwner", name, err)
+			}
+			<-old.ended
+		})
+	}
+}
+
+func TestReleaseFinishesWhatIsDecided(t *testing.T) {
+	withRig(t, func(r *rig) {
+		open := r.store.appending.shut()
+		join := r.submit("a", channel.NewAddMembers(backend, []string{"bob"})[0])
+		r.wantUnanswered(join)
+		undecided := r.post("b", "", "x")
+		r.Release(0)
+		r.wantRefusal(undecided, protocol.CodeUnavailable)
+		open()
+		r.wantSeq(join, 2)
+		if <-r.ended; r.unannounced.Load() != 0 {
+			t.Error("a clean release asked for a resync")
+		}
+	})
+}
+
+func TestReleaseWithAnUnknownOutcomeIsReported(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.store.lostAnswers.Store(1000)
+		unknown := r.post("a", "k", "x")
+		r.wantUnanswered(unknown)
+		r.Release(0)
+		r.wantRefusal(unknown, protocol.CodeUnavailable)
+		if <-r.ended; r.unannounced.Load() != 1 {
+			t.Error("nobody was told of a commit that was never fanned out")
+		}
+		r.store.lostAnswers.Store(0)
+		successor := openRig(r.t, r.store)
+		successor.wantSeq(successor.post("a", "k", "x"), 2)
+	})
+}
+
 func TestChangeOfMembersWaitsForItsProjectionAlone(t *testing.T) {
 	withRig(t, func(r *rig) {
 		open := r.store.projecting.shut()
 		defer open()
-		join := r.submit("a", channel.NewAddMembers(backend, []string{"bob"})[0], 0)
+		join := r.submit("a", channel.NewAddMembers(backend, []string{"bob"})[0])
 		behind := r.post("a", "", "x")
 		r.wantSeq(r.post("b", "", "x"), 2)
 		r.wantUnanswered(join)
@@ -287,7 +349,7 @@ func TestNewerCommitIsRefused(t *testing.T) {
 // A changed hash would look for a channel's latest commits in the wrong journal.
 func TestShardOfAChannelNeverChanges(t *testing.T) {
 	for id, want := range map[store.ChannelID]int{{Workspace: "default", ID: "general"}: 148, {Workspace: "acme", ID: "c1"}: 184} {
-		if got := numberOf(id, 256); got != want {
+		if got := NumberOf(id, 256); got != want {
 			t.Errorf("%v is in shard %d, want %d", id, got, want)
 		}
 	}

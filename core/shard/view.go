@@ -2,9 +2,12 @@ package shard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/store"
@@ -16,26 +19,34 @@ type peek struct {
 	query channel.Query
 	// views have their ID set. The loop fills those that it can.
 	views []*channel.View
-	done  chan error // capacity 1
+	// unfenced, if set, is the position at which the asker must check the fence itself.
+	unfenced uint64
+	done     chan error // capacity 1
 }
 
-// answerPeeks runs between commits, when memory holds only what is committed, or
-// while a commit is stalled, when that is true of the channels outside it.
-func (s *shard) answerPeeks() {
-	s.peeks = consume(s.peeks, func(p *peek) { p.done <- s.fill(p) })
+// answerPeeks runs after a batch, when memory holds only what is committed, or while
+// one is stalled, when that is true of the channels outside it.
+func (s *shard) answerPeeks(peeks []*peek, fenced bool) (emptied []*peek) {
+	return consume(peeks, func(p *peek) {
+		if !fenced {
+			p.unfenced = s.position
+		}
+		p.done <- s.fill(p)
+	})
+}
+
+func refusePeeks(peeks []*peek, err error) (emptied []*peek) {
+	return consume(peeks, func(p *peek) { p.done <- err })
 }
 
 func (s *shard) fill(p *peek) error {
-	if s.halted != nil {
-		return s.halted
-	}
 	for _, view := range p.views {
 		ch := s.channels[view.ID]
 		if ch == nil || ch.Info == nil {
 			continue
 		}
 		if ch.dirty {
-			return s.stalled()
+			return s.inFlight.overdue
 		}
 		view.Info, view.Head, view.Member, view.Tail = ch.Info, ch.Head, ch.Members[p.query.User], ch.tail
 		if p.query.WantsMembers(view) {
@@ -49,47 +60,63 @@ func (s *shard) fill(p *peek) error {
 // brings no channel into memory.
 func (set *Set) Views(ctx context.Context, workspace string, ids []string, query channel.Query) ([]*channel.View, error) {
 	views := make([]*channel.View, len(ids))
-	peeks := make(map[*shard]*peek)
+	byShard := make(map[*shard][]*channel.View)
 	for i, id := range ids {
 		views[i] = &channel.View{ID: store.ChannelID{Workspace: workspace, ID: id}}
-		owner := set.owner(views[i].ID)
-		if peeks[owner] == nil {
-			peeks[owner] = &peek{query: query, done: make(chan error, 1)}
-		}
-		peeks[owner].views = append(peeks[owner].views, views[i])
-	}
-	for owner, p := range peeks {
-		if err := owner.inbox.post(func(m *mail) { m.peeks = append(m.peeks, p) }); err != nil {
+		s, err := set.shardOf(views[i].ID)
+		if err != nil {
 			return nil, err
 		}
+		byShard[s] = append(byShard[s], views[i])
 	}
-	for _, p := range peeks {
-		select {
-		case err := <-p.done:
-			if err != nil {
-				return nil, err
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	asking, ctx := errgroup.WithContext(ctx)
+	for s, views := range byShard {
+		asking.Go(func() error { return s.view(ctx, views, query) })
 	}
-	for _, view := range views {
-		if view.Info == nil {
-			if err := readView(ctx, set.store, set.owner(view.ID).number, view, query); err != nil {
-				return nil, fmt.Errorf("read channel %s: %w", view.ID.ID, err)
-			}
-		}
-	}
-	return views, nil
+	return views, asking.Wait()
 }
 
-func readView(ctx context.Context, from store.Channels, shard int, view *channel.View, query channel.Query) error {
-	seats, err := from.Seats(ctx, shard, view.ID.Workspace, []string{view.ID.ID}, query.User)
+// view fills views, on the asker's goroutine.
+func (s *shard) view(ctx context.Context, views []*channel.View, query channel.Query) error {
+	p := &peek{query: query, views: views, done: make(chan error, 1)}
+	err := s.inbox.post(func(m *mail) { m.peeks = append(m.peeks, p) })
 	if err != nil {
 		return err
 	}
-	if view.Info, view.Head, view.Member = seats[0].Info, seats[0].Head, seats[0].Member; query.WantsMembers(view) {
-		view.Members, err = from.Members(ctx, view.ID, "", protocol.MaxGroupMembers)
+	select {
+	case err = <-p.done:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err == nil && p.unfenced != 0 {
+		if err = s.Store.CheckFence(ctx, s.number, p.unfenced); errors.Is(err, store.ErrConflict) {
+			return ErrNotOwner
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.readViews(ctx, slices.DeleteFunc(slices.Clone(views), func(v *channel.View) bool { return v.Info != nil }), query); err != nil {
+		return fmt.Errorf("read channels of shard %d: %w", s.number, err)
+	}
+	return nil
+}
+
+// readViews fills views of channels that are not in memory, so whole in the store.
+func (s *shard) readViews(ctx context.Context, views []*channel.View, query channel.Query) error {
+	if len(views) == 0 {
+		return nil
+	}
+	ids := make([]string, len(views))
+	for i, view := range views {
+		ids[i] = view.ID.ID
+	}
+	seats, err := s.Store.Seats(ctx, s.number, views[0].ID.Workspace, ids, query.User)
+	for i := 0; err == nil && i < len(views); i++ {
+		view := views[i]
+		if view.Info, view.Head, view.Member = seats[i].Info, seats[i].Head, seats[i].Member; query.WantsMembers(view) {
+			view.Members, err = s.Store.Members(ctx, view.ID, "", protocol.MaxGroupMembers)
+		}
 	}
 	return err
 }

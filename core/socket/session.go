@@ -1,7 +1,9 @@
 package socket
 
 import (
+	"bytes"
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/dunlin-im/dunlin/core/channel"
@@ -18,12 +20,62 @@ const maxReceiptsInFlight = 4096
 // session is one connected device. Its frames come one at a time.
 type session struct {
 	*Server
-	address   directory.Address
-	identity  protocol.Identity
+	address  directory.Address
+	identity protocol.Identity
+
+	mu sync.Mutex // guards the two fields below
+	// workspace is set before any frame is handled. Until then frames are parked, as
+	// many as the edge lets a session have unsettled.
 	workspace *workspace.Workspace
+	parked    []inbound
 
 	receipts atomic.Int32 // in flight
 	syncs    syncQueue
+}
+
+// inbound is a frame from the device.
+type inbound struct {
+	frame   []byte
+	key     string
+	settled func()
+}
+
+func (s *session) receive(in inbound) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.workspace == nil && s.parked == nil {
+		s.workspace = s.Workspaces.Cached(s.identity.Workspace)
+	}
+	if s.workspace != nil {
+		s.settleIfRefused(in, s.handle(in))
+		return
+	}
+	in.frame = bytes.Clone(in.frame)
+	if s.parked = append(s.parked, in); len(s.parked) == 1 {
+		s.Go(s.loadWorkspace)
+	}
+}
+
+func (s *session) loadWorkspace(ctx context.Context) {
+	tenant, err := s.Workspaces.Get(ctx, s.identity.Workspace)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.workspace = tenant
+	for _, in := range s.parked {
+		if err != nil {
+			s.settleIfRefused(in, err)
+		} else {
+			s.settleIfRefused(in, s.handle(in))
+		}
+	}
+	s.parked = nil
+}
+
+func (s *session) settleIfRefused(in inbound, err error) {
+	if err != nil {
+		s.refuse(protocol.HeaderOf(in.frame).ID, err)
+		in.settled()
+	}
 }
 
 func (s *session) caller() channel.Caller {
@@ -36,24 +88,25 @@ func (s *session) refuse(id *int64, err error) {
 	s.reply(protocol.NewErrorFrame(id, s.Chat.Refusal(err)))
 }
 
-// handle starts on a frame without blocking, or returns why it is refused.
-func (s *session) handle(frame []byte) error {
-	kind := protocol.TypeOf(frame)
+// handle starts on a frame without blocking and sees that it is settled, or else
+// returns why it is refused.
+func (s *session) handle(in inbound) error {
+	kind := protocol.TypeOf(in.frame)
 	if kind == protocol.TypePing {
-		return s.ping(frame) // a user who is over the limit is still connected
+		return s.ping(in) // a user who is over the limit is still connected
 	}
 	if err := s.Limiter.Allow(s.identity); err != nil {
 		return err
 	}
 	switch kind {
 	case protocol.TypeSend:
-		return s.send(frame)
+		return s.send(in)
 	case protocol.TypeReceipt:
-		return s.receipt(frame)
+		return s.receipt(in)
 	case protocol.TypeSync:
-		return s.sync(frame)
+		return s.sync(in)
 	default:
-		return unknownFrame(frame)
+		return unknownFrame(in.frame)
 	}
 }
 
@@ -72,31 +125,34 @@ func unknownFrame(frame []byte) error {
 	return protocol.Errorf(protocol.CodeUnknownFrame, "unknown frame type %.40q", loose.Type)
 }
 
-func (s *session) ping(frame []byte) error {
+func (s *session) ping(in inbound) error {
 	var ping protocol.Header
-	if err := protocol.UnmarshalRequest(frame, &ping); err != nil {
+	if err := protocol.UnmarshalRequest(in.frame, &ping); err != nil {
 		return err
 	}
 	s.reply(&protocol.Header{Type: protocol.TypePong, ID: ping.ID})
+	in.settled()
 	return nil
 }
 
 // pendingSend is a send that waits for its commit.
 type pendingSend struct {
-	to    directory.Address
-	frame protocol.SendFrame
+	to      directory.Address
+	frame   protocol.SendFrame
+	settled func()
 }
 
-func (s *session) send(frame []byte) error {
-	pending := &pendingSend{to: s.address}
-	if err := protocol.UnmarshalRequest(frame, &pending.frame); err != nil {
+func (s *session) send(in inbound) error {
+	pending := &pendingSend{to: s.address, settled: in.settled}
+	if err := protocol.UnmarshalRequest(in.frame, &pending.frame); err != nil {
 		return err
 	}
-	return s.Chat.StartSend(s.caller(), &pending.frame.SendRequest, pending)
+	return s.Chat.StartSend(s.caller(), &pending.frame.SendRequest, in.key, pending)
 }
 
 // Reply implements shard.Replier.
 func (p *pendingSend) Reply(out *fanout.Batch, result channel.Result, err error) {
+	out.AfterFlush(p.settled)
 	if err != nil {
 		out.Reply(p.to, protocol.NewErrorFrame(p.frame.ID, err))
 		return
@@ -109,9 +165,9 @@ func ack(id *int64, channelID string, seq uint64, ts protocol.TS) *protocol.AckF
 }
 
 // receipt needs no order among frames, because a cursor only rises.
-func (s *session) receipt(frame []byte) error {
+func (s *session) receipt(in inbound) error {
 	var receipt protocol.ReceiptFrame
-	if err := protocol.UnmarshalRequest(frame, &receipt); err != nil {
+	if err := protocol.UnmarshalRequest(in.frame, &receipt); err != nil {
 		return err
 	}
 	if err := receipt.Validate(); err != nil {
@@ -122,6 +178,7 @@ func (s *session) receipt(frame []byte) error {
 	}
 	s.receipts.Add(1)
 	s.Go(func(ctx context.Context) {
+		defer in.settled()
 		defer s.receipts.Add(-1)
 		moved, err := s.Chat.MoveCursor(ctx, s.caller(), receipt.ChannelID, &receipt.ReceiptRequest)
 		if err != nil {

@@ -15,15 +15,20 @@ const maxQueuedSyncs = 3
 // syncQueue makes a session's syncs run one at a time, in order.
 // Overflow: a sync past maxQueuedSyncs is refused.
 type syncQueue struct {
-	mu     sync.Mutex            // guards frames
-	frames []*protocol.SyncFrame // the first is being served
+	mu     sync.Mutex   // guards frames
+	frames []queuedSync // the first is being served
 
 	unfinished *chat.Sync // has pages left; owned by whoever serves the first frame
 }
 
-func (s *session) sync(frame []byte) error {
-	request := new(protocol.SyncFrame)
-	if err := protocol.UnmarshalRequest(frame, request); err != nil {
+type queuedSync struct {
+	*protocol.SyncFrame
+	settled func()
+}
+
+func (s *session) sync(in inbound) error {
+	request := queuedSync{new(protocol.SyncFrame), in.settled}
+	if err := protocol.UnmarshalRequest(in.frame, request.SyncFrame); err != nil {
 		return err
 	}
 	s.syncs.mu.Lock()
@@ -37,13 +42,14 @@ func (s *session) sync(frame []byte) error {
 	return nil
 }
 
-func (s *session) serveSync(request *protocol.SyncFrame) {
+func (s *session) serveSync(request queuedSync) {
 	s.Go(func(ctx context.Context) {
-		if page, err := s.syncPage(ctx, request); err != nil {
+		if page, err := s.syncPage(ctx, request.SyncFrame); err != nil {
 			s.refuse(request.ID, err)
 		} else {
 			fanout.Send(s.address, page)
 		}
+		request.settled()
 		s.syncs.mu.Lock()
 		defer s.syncs.mu.Unlock()
 		if s.syncs.frames = s.syncs.frames[1:]; len(s.syncs.frames) > 0 {

@@ -9,6 +9,8 @@ package store
 import (
 	"context"
 	"errors"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 //go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size+clone records.proto
@@ -32,6 +34,16 @@ var (
 type ChannelID struct {
 	Workspace string
 	ID        string
+}
+
+// Hash picks the channel's shard, so it is part of the stored format.
+func (id ChannelID) Hash() uint64 {
+	var hash xxhash.Digest
+	hash.Reset()
+	for _, part := range [...]string{id.Workspace, "\x00", id.ID} {
+		_, _ = hash.WriteString(part) // it cannot fail
+	}
+	return hash.Sum64()
 }
 
 // Store is every part of one backend.

@@ -1,11 +1,17 @@
-// Package workspace keeps each tenant's settings. A workspace needs no creating:
-// it exists, with the default settings, from its first token.
+// Package workspace keeps each tenant's settings and regions. A workspace needs no
+// creating: it exists, with the defaults, from its first token.
+//
+// Invariant: a record changes only by a swap in the registry of its home region.
+// Other regions keep a copy, so they carry on while home is down.
 package workspace
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,95 +19,204 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// record is the stored form of a workspace's settings. A setting that it lacks
-// has its default.
-type record struct {
-	Version  int               `json:"version"`
-	Settings protocol.Settings `json:"settings"`
+// Regions is how workspaces reach beyond this process.
+type Regions interface {
+	// RegistryIn returns a region's registry.
+	RegistryIn(region string) store.Registry
+	// Serving reports whether some core is serving a region.
+	Serving(region string) bool
+	// Announce has every other core that can be reached call [Workspaces.Adopt].
+	Announce(ctx context.Context, id string, record []byte) error
 }
 
 // Workspaces hands out one [Workspace] for each id.
 type Workspaces struct {
-	Registry store.Registry
-	byID     sync.Map
+	Regions Regions
+	// Local is this core's region, and Home the one where every workspace starts.
+	Local, Home string
+
+	byID sync.Map
 }
 
 // Workspace is one tenant.
 type Workspace struct {
-	registry store.Registry
-	name     store.RecordName
-	settings atomic.Pointer[protocol.Settings]
-	updating chan struct{} // capacity 1; held through an Update
+	all    *Workspaces
+	name   store.RecordName
+	record atomic.Pointer[Record]
 }
 
-// Get returns a workspace, reading its settings the first time.
-func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
-	if known, ok := ws.byID.Load(id); ok {
-		return known.(*Workspace), nil
-	}
-	w := &Workspace{registry: ws.Registry, name: store.RecordName{Workspace: id, Name: "settings"}, updating: make(chan struct{}, 1)}
-	_, current, err := w.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w.settings.Store(&current.Settings)
-	known, _ := ws.byID.LoadOrStore(id, w)
-	return known.(*Workspace), nil
+func (ws *Workspaces) newWorkspace(id string) *Workspace {
+	return &Workspace{all: ws, name: store.RecordName{Workspace: id, Name: "workspace"}}
 }
+
+// Cached returns a workspace if that needs no I/O, and otherwise nil.
+func (ws *Workspaces) Cached(id string) *Workspace {
+	if known, ok := ws.byID.Load(id); ok && known.(*Workspace).Record() != nil {
+		return known.(*Workspace)
+	}
+	return nil
+}
+
+// entry lists a workspace before it is read, so that no Adopt meanwhile is lost.
+func (ws *Workspaces) entry(id string) *Workspace {
+	known, _ := ws.byID.LoadOrStore(id, ws.newWorkspace(id))
+	return known.(*Workspace)
+}
+
+// Get returns a workspace, reading its record the first time.
+func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
+	if w := ws.Cached(id); w != nil {
+		return w, nil
+	}
+	w := ws.entry(id)
+	_, copied, err := w.readIn(ctx, ws.Local)
+	if err == nil {
+		// A copy is enough while home does not answer.
+		if err = w.refresh(ctx, copied); err != nil && copied.Revision > 0 {
+			w.keep(copied)
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read workspace %s: %w", id, err)
+	}
+	return w, nil
+}
+
+// Adopt takes a record that another core has stored.
+func (ws *Workspaces) Adopt(ctx context.Context, id string, stored []byte) error {
+	record, err := decode(stored, ws.Home)
+	if err != nil {
+		return err
+	}
+	return ws.entry(id).adopt(ctx, record)
+}
+
+// Refresh reads every cached record again, for when an announcement may have been missed.
+func (ws *Workspaces) Refresh(ctx context.Context) (err error) {
+	for _, known := range ws.byID.Range {
+		w := known.(*Workspace)
+		if record := w.Record(); record != nil && (record.Placement.Home == ws.Local || ws.Regions.Serving(record.Placement.Home)) {
+			err = cmp.Or(err, w.refresh(ctx, record))
+		}
+	}
+	return err
+}
+
+// Record returns the latest record that this core knows.
+func (w *Workspace) Record() *Record { return w.record.Load() }
 
 // Settings returns the current settings, which the caller must not change.
-func (w *Workspace) Settings() *protocol.Settings { return w.settings.Load() }
+func (w *Workspace) Settings() *protocol.Settings { return &w.Record().Settings }
 
-// Update changes the settings. They bind every command that arrives after it returns.
-func (w *Workspace) Update(ctx context.Context, update *protocol.SettingsUpdate) (*protocol.Settings, error) {
-	select {
-	case w.updating <- struct{}{}:
-		defer func() { <-w.updating }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// UpdateSettings changes the settings. They bind every command that arrives after it returns.
+func (w *Workspace) UpdateSettings(ctx context.Context, update *protocol.SettingsUpdate) (*protocol.Settings, error) {
+	err := w.change(ctx, func(r *Record) error { return r.applySettings(update) })
+	return w.Settings(), err
+}
+
+// SetPlacement changes the workspace's home and allowed regions.
+func (w *Workspace) SetPlacement(ctx context.Context, wanted *protocol.Placement) (*protocol.Placement, error) {
+	err := w.change(ctx, func(r *Record) error { return r.applyPlacement(*wanted, w.all.Regions.Serving) })
+	return &w.Record().Placement, err
+}
+
+// Use returns the region for a new channel: wanted, or else home. From then on that
+// region stays allowed, and home stays where it is.
+func (w *Workspace) Use(ctx context.Context, wanted string) (region string, err error) {
+	if region = cmp.Or(wanted, w.Record().Placement.Home); slices.Contains(w.Record().Used, region) {
+		return region, nil
 	}
+	err = w.change(ctx, func(r *Record) error {
+		region = cmp.Or(wanted, r.Placement.Home)
+		return r.use(region)
+	})
+	return region, err
+}
+
+func (w *Workspace) readIn(ctx context.Context, region string) (stored []byte, record *Record, err error) {
+	if stored, err = w.all.Regions.RegistryIn(region).Get(ctx, w.name); err != nil {
+		return nil, nil, err
+	}
+	record, err = decode(stored, w.all.Home)
+	return stored, record, err
+}
+
+// latest follows the record from home to home, and returns it with what its home
+// stores, which is older if the record has only just moved there.
+func (w *Workspace) latest(ctx context.Context, known *Record) (stored []byte, _ *Record, err error) {
 	for {
-		old, next, err := w.read(ctx)
+		home := known.Placement.Home
+		stored, there, err := w.readIn(ctx, home)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		value, err := next.apply(update)
-		if err != nil {
-			return nil, fmt.Errorf("encode settings: %w", err)
+		if there.Revision > known.Revision {
+			known = there
 		}
-		stored, err := w.registry.Swap(ctx, w.name, old, value)
+		if known.Placement.Home == home {
+			return stored, known, nil
+		}
+	}
+}
+
+func (w *Workspace) refresh(ctx context.Context, known *Record) error {
+	_, record, err := w.latest(ctx, known)
+	if err != nil {
+		return err
+	}
+	return w.adopt(ctx, record)
+}
+
+func (w *Workspace) change(ctx context.Context, edit func(*Record) error) error {
+	for {
+		old, current, err := w.latest(ctx, w.Record())
 		if err != nil {
-			return nil, fmt.Errorf("store settings: %w", err)
+			return fmt.Errorf("read the workspace: %w", err)
+		}
+		next := new(*current)
+		next.Revision++
+		if err := edit(next); err != nil {
+			return err
+		}
+		value, err := protocol.Marshal(next)
+		if err != nil {
+			return fmt.Errorf("encode the workspace: %w", err)
+		}
+		stored, err := w.all.Regions.RegistryIn(current.Placement.Home).Swap(ctx, w.name, old, value)
+		if err != nil {
+			return fmt.Errorf("store the workspace: %w", err)
 		}
 		if bytes.Equal(stored, value) {
-			w.settings.Store(&next.Settings)
-			return &next.Settings, nil
+			return errors.Join(w.adopt(ctx, next), w.all.Regions.Announce(ctx, w.name.Workspace, value))
 		}
 	}
 }
 
-// apply lays the update's JSON over the settings, and returns the record encoded.
-func (r *record) apply(update *protocol.SettingsUpdate) ([]byte, error) {
-	patch, err := protocol.Marshal(update)
-	if err != nil {
-		return nil, err
+// keep caches a record, unless a later one is there.
+func (w *Workspace) keep(record *Record) {
+	for {
+		old := w.Record()
+		if (old != nil && old.Revision >= record.Revision) || w.record.CompareAndSwap(old, record) {
+			return
+		}
 	}
-	if err := protocol.Unmarshal(patch, &r.Settings); err != nil {
-		return nil, err
-	}
-	return protocol.Marshal(r)
 }
 
-func (w *Workspace) read(ctx context.Context) (stored []byte, current *record, err error) {
-	current = &record{Version: store.FormatVersion, Settings: protocol.DefaultSettings()}
-	if stored, err = w.registry.Get(ctx, w.name); stored != nil {
-		err = protocol.Unmarshal(stored, current)
+// adopt caches a record and brings this region's copy up to it.
+func (w *Workspace) adopt(ctx context.Context, record *Record) error {
+	w.keep(record)
+	for {
+		old, copied, err := w.readIn(ctx, w.all.Local)
+		if err != nil || copied.Revision >= record.Revision {
+			return err
+		}
+		value, err := protocol.Marshal(record)
+		if err == nil {
+			_, err = w.all.Regions.RegistryIn(w.all.Local).Swap(ctx, w.name, old, value)
+		}
+		if err != nil {
+			return fmt.Errorf("copy the workspace: %w", err)
+		}
 	}
-	if err == nil && current.Version > store.FormatVersion {
-		err = store.ErrNewerFormat
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("read settings: %w", err)
-	}
-	return stored, current, nil
 }

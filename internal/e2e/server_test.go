@@ -36,7 +36,7 @@ type server struct {
 	skew  atomic.Int64
 
 	store *pebblestore.Store
-	core  *core.Core
+	core  *core.Embedded
 	edge  *edge.Server
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -15,8 +16,8 @@ import (
 // shardJournal is the extent of one shard's journal. The folder's lock keeps other
 // processes out, so checking it in memory is enough to fence a second writer.
 type shardJournal struct {
-	appending sync.Mutex // held through an Append; guards next
-	next      uint64
+	appending sync.Mutex    // held through an Append, which may never end
+	next      atomic.Uint64 // changed only with appending held
 
 	trimming sync.Mutex // held through a Trim or Read; guards floor
 	floor    uint64
@@ -38,9 +39,9 @@ func (s *Store) journal(shard int) (*shardJournal, error) {
 	if floor != nil {
 		j.floor = binary.BigEndian.Uint64(floor)
 	}
-	j.next = j.floor
+	j.next.Store(j.floor)
 	err = s.scan(journalKey(shard, j.floor), journalKey(shard+1, 0), func(_, _ []byte) (bool, error) {
-		j.next++
+		j.next.Add(1)
 		return true, nil
 	})
 	if err != nil {
@@ -62,9 +63,7 @@ func (s *Store) CheckFence(_ context.Context, shard int, position uint64) error 
 	if err != nil {
 		return err
 	}
-	j.appending.Lock()
-	defer j.appending.Unlock()
-	if j.next > position+1 {
+	if j.next.Load() > position+1 {
 		return store.ErrConflict
 	}
 	return nil
@@ -78,10 +77,9 @@ func (s *Store) Append(_ context.Context, shard int, position uint64, record []b
 	}
 	j.appending.Lock()
 	defer j.appending.Unlock()
-	if position > j.next {
-		return fmt.Errorf("append at %d to shard %d, which ends at %d", position, shard, j.next-1)
-	}
-	if position < j.next {
+	if next := j.next.Load(); position > next {
+		return fmt.Errorf("append at %d to shard %d, which ends at %d", position, shard, next-1)
+	} else if position < next {
 		stored, err := s.get(journalKey(shard, position))
 		if err == nil && (stored == nil || !bytes.Equal(stored, record)) {
 			return store.ErrConflict
@@ -94,7 +92,7 @@ func (s *Store) Append(_ context.Context, shard int, position uint64, record []b
 	if err := s.syncer.wait(s.db); err != nil {
 		return fmt.Errorf("sync the journal: %w", err)
 	}
-	j.next++
+	j.next.Add(1)
 	return nil
 }
 
