@@ -1,0 +1,74 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+)
+
+// Loopback is the address on which local servers listen.
+const Loopback = "127.0.0.1"
+
+// Ports come from below the range that systems give to outgoing connections, so that
+// none of those takes a server's port while it starts or restarts.
+const (
+	firstPort = 10000
+	lastPort  = 32000
+	portTries = 100
+)
+
+// FreePorts returns n different ports that are free for TCP and UDP on each of hosts.
+func FreePorts(n int, hosts ...string) ([]int, error) {
+	var ports []int
+	for refused := 0; len(ports) < n; {
+		port := firstPort + rand.IntN(lastPort-firstPort)
+		if slices.Contains(ports, port) {
+			continue
+		}
+		if err := tryPort(port, hosts); err == nil {
+			ports = append(ports, port)
+		} else if refused++; refused == portTries {
+			return nil, fmt.Errorf("find a free port: %w", err)
+		}
+	}
+	return ports, nil
+}
+
+// Address joins a host and a port.
+func Address(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+
+func tryPort(port int, hosts []string) error {
+	for _, host := range hosts {
+		address := Address(host, port)
+		if err := errors.Join(release(net.Listen("tcp", address)), release(net.ListenPacket("udp", address))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func release(socket io.Closer, err error) error {
+	if err != nil {
+		return err
+	}
+	return socket.Close()
+}
+
+// CheckLoopback fails if the process accepts TCP connections on any address but
+// loopback. It sees sockets only on Linux.
+func (p *Process) CheckLoopback() error {
+	addresses, err := listeners(p.PID)
+	if err != nil {
+		return fmt.Errorf("list the listeners of %s: %w", p.Name, err)
+	}
+	for _, address := range addresses {
+		if !address.Addr().Unmap().IsLoopback() {
+			return fmt.Errorf("%s listens on %s, which is not loopback", p.Name, address)
+		}
+	}
+	return nil
+}

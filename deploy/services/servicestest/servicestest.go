@@ -1,0 +1,117 @@
+// Package servicestest gives tests a real Cassandra and a real Redis. On Linux the servers
+// die with the test's process, even if that is killed.
+//
+// Cassandra takes seconds to start, so a package's tests share one, each in a keyspace of
+// its own:
+//
+//	var shared servicestest.Shared
+//
+//	func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
+//
+//	func TestJournal(t *testing.T) { hosts := shared.Cassandra(t).Addresses(); ... }
+package servicestest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/dunlin-im/dunlin/deploy/services"
+)
+
+// patience bounds a start, which may include a download.
+const patience = 10 * time.Minute
+
+// Shared is a Cassandra that starts when a test first asks for it.
+type Shared struct {
+	mu        sync.Mutex // guards the fields below
+	dir       string
+	cassandra *services.Cassandra
+}
+
+// Run runs the tests, then removes the shared Cassandra. It returns the exit code.
+func (s *Shared) Run(m *testing.M) int {
+	code := m.Run()
+	if err := s.Close(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return code
+}
+
+// Cassandra returns the shared node, serving. If an earlier test killed it, it is
+// started again.
+func (s *Shared) Cassandra(t testing.TB) *services.Cassandra {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ctx := bounded(t)
+	var err error
+	if s.dir == "" {
+		s.dir, err = os.MkdirTemp("", "dunlin-cassandra-") //nolint:usetesting // it outlives this test
+		check(t, err)
+	}
+	if s.cassandra == nil {
+		s.cassandra, err = services.NewCassandra(ctx, services.Options{Dir: s.dir, Progress: t.Output()}, services.CassandraOptions{})
+		check(t, err)
+	}
+	check(t, s.cassandra.Start(ctx))
+	return s.cassandra
+}
+
+// Close removes the shared Cassandra and its data. A later test gets a new one.
+func (s *Shared) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	if s.cassandra != nil {
+		err = s.cassandra.Kill()
+	}
+	err = errors.Join(err, os.RemoveAll(s.dir))
+	s.cassandra, s.dir = nil, ""
+	return err
+}
+
+// Cassandra starts a cluster for this test alone.
+func Cassandra(t testing.TB, options services.CassandraOptions) *services.Cassandra {
+	t.Helper()
+	ctx := bounded(t)
+	cassandra, err := services.NewCassandra(ctx, own(t), options)
+	check(t, err)
+	t.Cleanup(func() { check(t, cassandra.Kill()) })
+	check(t, cassandra.Start(ctx))
+	return cassandra
+}
+
+// Redis starts a server for this test alone, which takes milliseconds. The arguments
+// are further settings, as redis-server takes them.
+func Redis(t testing.TB, arguments ...string) *services.Redis {
+	t.Helper()
+	ctx := bounded(t)
+	redis, err := services.NewRedis(ctx, own(t), arguments...)
+	check(t, err)
+	t.Cleanup(func() { check(t, redis.Kill()) })
+	check(t, redis.Start(ctx))
+	return redis
+}
+
+func own(t testing.TB) services.Options {
+	return services.Options{Dir: t.TempDir(), Progress: t.Output()}
+}
+
+func bounded(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
