@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -29,7 +30,11 @@ const (
 // Config says which server a [Client] talks to, and as whom.
 type Config struct {
 	// URL is the server's base URL, such as "http://127.0.0.1:7420".
+	// In a cluster it is any one edge's, and the client learns of the others from it.
 	URL string
+	// StayOnURL keeps every call and connection on the edge that URL names, even when
+	// another is nearer or that one is down.
+	StayOnURL bool
 	// Token is a fixed token. A connection ends for good when it expires.
 	Token string
 	// TokenSource replaces Token for clients that outlive one token.
@@ -44,12 +49,13 @@ type Config struct {
 // Client calls one server as one user. It is safe for concurrent use.
 //
 // A call that is safe to repeat is retried after each retryable refusal until its
-// context ends, and a few times if the server does not answer.
+// context ends, and a few times if the server does not answer. Once a connection
+// or [Client.Edges] has listed other edges, calls move to one when theirs fails.
 type Client struct {
-	baseURL string
-	http    *http.Client
-	tls     *tls.Config
-	tokens  *tokenCache
+	edges  *edgeBook
+	http   *http.Client
+	tls    *tls.Config
+	tokens *tokenCache
 }
 
 // New returns a client. It does not contact the server.
@@ -61,11 +67,12 @@ func New(config Config) (*Client, error) {
 	if config.Token != "" && config.TokenSource != nil {
 		return nil, errors.New("set Token or TokenSource, not both")
 	}
+	home := strings.TrimRight(config.URL, "/")
 	return &Client{
-		baseURL: strings.TrimRight(config.URL, "/"),
-		http:    config.httpClient(),
-		tls:     config.TLS,
-		tokens:  newTokenCache(config.Token, config.TokenSource),
+		edges:  &edgeBook{home: home, stay: config.StayOnURL, current: home},
+		http:   config.httpClient(),
+		tls:    config.TLS,
+		tokens: newTokenCache(config.Token, config.TokenSource),
 	}, nil
 }
 
@@ -84,8 +91,8 @@ func (c Config) httpClient() *http.Client {
 	}}
 }
 
-// URL returns the server's base URL.
-func (c *Client) URL() string { return c.baseURL }
+// URL returns the base URL that the client was configured with.
+func (c *Client) URL() string { return c.edges.home }
 
 // request is one REST call.
 type request struct {
@@ -118,30 +125,48 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 		if err != nil {
 			return answer, err
 		}
-		if answer, err = callOnce[T](ctx, c, r, token); err == nil {
+		base := c.edges.base()
+		if answer, err = callWatched[T](ctx, c, base, r, token); err == nil {
 			return answer, nil
 		}
 		if ctx.Err() != nil {
 			return answer, gaveUp(ctx, refused)
 		}
-		refusal, isRefusal := errors.AsType[*protocol.Error](err)
+		refusal, wasRefused := errors.AsType[*protocol.Error](err)
 		_, isNoAnswer := errors.AsType[noAnswerError](err)
+		moved := (isNoAnswer || blamesEdge(err)) && c.relocate(ctx, base)
 		switch {
-		case isRefusal && refusal.Code == protocol.CodeTokenExpired && c.tokens.renewable() && !renewed:
+		case wasRefused && refusal.Code == protocol.CodeTokenExpired && c.tokens.renewable() && !renewed:
 			c.tokens.discard(token)
 			renewed = true
 			continue
-		case isRefusal && refusal.Retryable() && (!r.unrepeatable || refusal.Code == protocol.CodeRateLimited):
+		case wasRefused && refusal.Retryable() && (!r.unrepeatable || refusal.Code == protocol.CodeRateLimited):
 			refused = err
-		case isNoAnswer && !r.unrepeatable && unanswered+1 < maxUnanswered:
+		case isNoAnswer && (!r.unrepeatable || neverSent(err)) && unanswered+1 < maxUnanswered:
 			unanswered++
 		default:
 			return answer, err
 		}
-		if !sleep(ctx, pause.after(err), nil) {
+		if !sleep(ctx, pause.before(err, moved), nil) {
 			return answer, gaveUp(ctx, err)
 		}
 	}
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*protocol.Error](err)
+	return refused
+}
+
+// blamesEdge reports whether err is a refusal that another edge might not give.
+func blamesEdge(err error) bool {
+	return protocol.HasCode(err, protocol.CodeShuttingDown) || protocol.HasCode(err, protocol.CodeUnavailable)
+}
+
+// neverSent reports whether a request failed before it had a connection.
+func neverSent(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial"
 }
 
 func (c *Client) tokenFor(ctx context.Context, r request) (string, error) {
@@ -160,9 +185,9 @@ func gaveUp(ctx context.Context, last error) error {
 	return fmt.Errorf("%w; gave up: %w", last, ctx.Err())
 }
 
-func callOnce[T any](ctx context.Context, c *Client, r request, token string) (T, error) {
+func callOnce[T any](ctx context.Context, c *Client, base string, r request, token string) (T, error) {
 	var answer T
-	httpRequest, err := c.newRequest(ctx, r, token)
+	httpRequest, err := newRequest(ctx, base, r, token)
 	if err != nil {
 		return answer, err
 	}
@@ -184,8 +209,8 @@ func callOnce[T any](ctx context.Context, c *Client, r request, token string) (T
 	return answer, nil
 }
 
-func (c *Client) newRequest(ctx context.Context, r request, token string) (*http.Request, error) {
-	target := c.baseURL + r.path
+func newRequest(ctx context.Context, base string, r request, token string) (*http.Request, error) {
+	target := base + r.path
 	if len(r.query) > 0 {
 		target += "?" + r.query.Encode()
 	}

@@ -73,6 +73,9 @@ func TestRoutes(t *testing.T) {
 	must(c.SendReceipt(ctx, "a", protocol.ReceiptRequest{Seq: 3, Status: protocol.StatusRead}))
 	must(c.Settings(ctx))
 	must(c.UpdateSettings(ctx, protocol.SettingsUpdate{MembersCanPost: new(false)}))
+	must(c.Status(ctx))
+	must(c.Regions(ctx))
+	must(c.SetRegions(ctx, protocol.Placement{Home: "west", Regions: []string{"west"}}))
 	must(c.Edges(ctx))
 	if _, err := c.Channel(ctx, "../admin"); errors.Join(c.Health(ctx), c.Ready(ctx)) != nil || !protocol.HasCode(err, protocol.CodeInvalidArgument) {
 		t.Errorf("a check failed, or a bad id gave %v", err)
@@ -90,6 +93,9 @@ GET /v1/channels/a/events?after=7
 POST /v1/channels/a/receipts {"seq":3,"status":"read"}
 GET /v1/admin/settings
 PATCH /v1/admin/settings {"members_can_post":false}
+GET /v1/admin/status
+GET /v1/admin/regions
+PUT /v1/admin/regions {"home":"west","regions":["west"]}
 GET /v1/edges
 GET /healthz
 GET /readyz`

@@ -186,6 +186,9 @@ func (c *Conn) closedErr() error {
 // setState needs c.mu.
 func (c *Conn) setState(state State, transport Transport, err error) {
 	c.status.State, c.status.Transport, c.status.Err = state, transport, err
+	if state != Connected {
+		c.status.Edge = protocol.Edge{}
+	}
 	c.statusIsNew = true
 	c.updates.notify()
 }

@@ -3,16 +3,10 @@ package dunlin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
-
-// headStart is how long WebTransport has to itself. It needs a round trip less
-// than WebSocket over TLS, so it wins wherever UDP works.
-const headStart = 300 * time.Millisecond
 
 // socket is a stream of frames, one a line, over either transport. Each Write
 // holds whole frames.
@@ -44,47 +38,8 @@ func (c *Client) dial(ctx context.Context, edge protocol.Edge, transport Transpo
 	case transport == WebSocket || !offered:
 		return overTCP(ctx)
 	}
-	return race(ctx, overQUIC, overTCP)
-}
-
-// race returns the first socket to open. The fallback starts when the preferred
-// one has failed or had its head start.
-func race(ctx context.Context, preferred, fallback dialFunc) (socket, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	type result struct {
-		socket socket
-		err    error
-	}
-	results := make(chan result, 2)
-	failed := newBell()
-	go func() {
-		opened, err := preferred(ctx)
-		results <- result{opened, err}
-		if err != nil {
-			failed.ring()
-		}
-	}()
-	go func() {
-		if !sleep(ctx, headStart, failed) {
-			results <- result{nil, ctx.Err()}
-			return
-		}
-		opened, err := fallback(ctx)
-		results <- result{opened, err}
-	}()
-
-	first := <-results
-	if first.err == nil {
-		cancel()
-	}
-	switch second := <-results; {
-	case first.err != nil && second.err != nil:
-		return nil, fmt.Errorf("%w; %w", first.err, second.err)
-	case first.err != nil:
-		return second.socket, nil
-	case second.err == nil:
-		second.socket.close()
-	}
-	return first.socket, nil
+	// WebTransport needs a round trip less than WebSocket over TLS, so with its head
+	// start it wins wherever UDP works.
+	return race(ctx, []dialFunc{overQUIC, overTCP},
+		func(ctx context.Context, dial dialFunc) (socket, error) { return dial(ctx) }, socket.close)
 }

@@ -2,6 +2,7 @@ package dunlin_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -44,6 +45,11 @@ type fakeServer struct {
 	udp     net.Addr
 	edge    atomic.Pointer[protocol.Edge]
 	sockets chan *peer
+	// listed, if set, is the list of edges in place of edge.
+	listed   atomic.Pointer[[]protocol.Edge]
+	draining atomic.Bool
+	// die closes the TCP port.
+	die func()
 }
 
 func newFakeServer(t *testing.T) *fakeServer {
@@ -70,7 +76,17 @@ func newFakeServer(t *testing.T) *fakeServer {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc(protocol.EdgesPath, func(w http.ResponseWriter, _ *http.Request) {
-		protocol.WriteJSON(w, http.StatusOK, protocol.EdgeList{Edges: []protocol.Edge{*f.edge.Load()}})
+		protocol.WriteJSON(w, http.StatusOK, protocol.EdgeList{Edges: *cmp.Or(f.listed.Load(), &[]protocol.Edge{*f.edge.Load()})})
+	})
+	mux.HandleFunc(protocol.ReadyPath, func(w http.ResponseWriter, _ *http.Request) {
+		if f.draining.Load() {
+			protocol.WriteError(w, refusal(protocol.CodeShuttingDown))
+		} else {
+			protocol.WriteJSON(w, http.StatusOK, protocol.Health{})
+		}
+	})
+	mux.HandleFunc("/v1/channels", func(w http.ResponseWriter, _ *http.Request) {
+		protocol.WriteJSON(w, http.StatusOK, protocol.Channel{Name: f.url})
 	})
 	mux.HandleFunc(protocol.ConnectPath, func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := websocket.Accept(w, r, nil); err == nil {
@@ -87,8 +103,9 @@ func newFakeServer(t *testing.T) *fakeServer {
 	})
 
 	digest := sha256.Sum256(der)
-	f.url, f.udp = overTCP.URL, udp.LocalAddr()
+	f.url, f.udp, f.die = overTCP.URL, udp.LocalAddr(), overTCP.Close
 	f.edge.Store(&protocol.Edge{
+		URL:               overTCP.URL,
 		WebSocketURL:      "ws://" + overTCP.Listener.Addr().String() + protocol.ConnectPath,
 		CertificateHashes: []protocol.CertificateHash{{Algorithm: protocol.HashSHA256, Value: digest[:]}},
 	})

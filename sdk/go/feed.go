@@ -18,7 +18,7 @@ type feed struct {
 	maxPerChannel uint64
 	inbox         *inbox
 	channels      map[string]*channel
-	// unsettled holds the channels that need a sync.
+	// unsettled holds the channels that need a sync, but for those that are parked.
 	unsettled  map[string]*channel
 	earlyBytes int
 
@@ -27,12 +27,15 @@ type feed struct {
 	// beforeReset is the app's position until it has been handed a Reset.
 	beforeReset *Position
 
-	syncs syncState
+	syncs  syncState
+	outage outage
 }
 
 // channel is what the feed knows of one channel.
 type channel struct {
 	id string
+	// region is known only for a channel that a sync has reported as new.
+	region string
 	// placed says that the channel's start is known. Until then events are only
 	// held, and cursor is just a floor, left by an earlier membership.
 	placed bool
@@ -48,7 +51,19 @@ type channel struct {
 	askedIn uint64
 	// heardIn is the number of the latest sync begun before the channel's last event.
 	heardIn uint64
+
+	// stuckIn is the number of a sync that began with the channel unsettled and has
+	// done nothing for it so far, or zero.
+	stuckIn uint64
+	// parked says that it seems to be in a missing region, so it waits for a full sync.
+	parked bool
+	// reach is above zero while its start is sought: see [feed.seek]. joined is then
+	// the user's joined_seq.
+	reach, joined uint64
 }
+
+// stir notes a sign that the channel's region answers.
+func (ch *channel) stir() { ch.stuckIn, ch.parked = 0, false }
 
 // doubt has a later sync ask whether the user is still a member.
 func (ch *channel) doubt() { ch.doubted, ch.askedIn = true, 0 }
@@ -59,7 +74,7 @@ type heldEvent struct {
 }
 
 func newFeed(options Options) *feed {
-	f := &feed{maxPerChannel: options.MaxPerChannel}
+	f := &feed{maxPerChannel: options.MaxPerChannel, outage: outage{pause: backoff{limit: options.MaxBackoff}}}
 	f.startFrom(options.Resume, options.BufferBytes)
 	return f
 }
@@ -106,12 +121,16 @@ func (f *feed) event(event protocol.Event, frameBytes int) {
 	}
 	ch.head = max(ch.head, event.Seq)
 	ch.heardIn = f.syncs.begun
-	if !ch.placed && (f.fresh || f.joins(&event)) {
+	old := false
+	switch {
+	case ch.seeking():
+		old = f.sift(ch, &event)
+	case !ch.placed && (f.fresh || f.joins(&event)):
 		f.place(ch, event.Seq)
 	}
 	held := heldEvent{event, frameBytes + updateOverhead}
 	switch {
-	case f.inbox.full():
+	case old, f.inbox.full():
 	case ch.placed && event.FirstSeq() <= ch.cursor+1:
 		f.deliver(ch, held)
 		f.release(ch)
@@ -141,11 +160,13 @@ func (f *feed) place(ch *channel, first uint64) {
 	if len(ch.early) > 0 {
 		first = min(first, ch.early[0].FirstSeq())
 	}
-	ch.placed = true
 	ch.cursor = max(ch.cursor, max(first, 1)-1)
-	if f.fresh {
+	// With no cursor, a position would start the channel at the user's joining.
+	if f.fresh || ch.joined != 0 && ch.cursor >= ch.joined {
 		f.inbox.handed.Cursors[ch.id] = ch.cursor
 	}
+	ch.placed, ch.reach, ch.joined = true, 0, 0
+	ch.stir()
 	f.release(ch)
 }
 
@@ -158,6 +179,7 @@ func (f *feed) deliver(ch *channel, event heldEvent) {
 		ch.doubt()
 	}
 	ch.cursor = event.Seq
+	ch.stir()
 	f.inbox.add(Event{event.Event}, event.bytes)
 	f.syncs.progressed = true
 }
@@ -200,7 +222,7 @@ func (f *feed) dropEarly(ch *channel, n int) {
 
 // review notes whether a channel needs a sync.
 func (f *feed) review(ch *channel) {
-	if ch.head > ch.cursor || ch.doubted {
+	if (ch.head > ch.cursor || ch.doubted) && !ch.parked {
 		f.unsettled[ch.id] = ch
 	} else {
 		delete(f.unsettled, ch.id)

@@ -22,6 +22,9 @@ type world struct {
 	// request waits for the server, and replay is where its sync stands.
 	request *protocol.SyncFrame
 	replay  map[string]uint64
+	// down says that the region of channel c does not answer.
+	down bool
+	asOf protocol.TS
 
 	feed  *feed
 	limit int
@@ -83,13 +86,23 @@ func (w *world) serve() {
 	}
 	w.request = nil
 	page := &protocol.SyncedFrame{Header: request.Header}
+	if request.More && w.replay == nil {
+		w.wire = append(w.wire, func() { w.feed.syncRefused(protocol.Errorf(protocol.CodeInvalidArgument, ""), w.now) })
+		return
+	}
+	if w.down {
+		page.MissingRegions = []string{"east"}
+	}
 	if !request.More {
-		w.replay = maps.Clone(request.Cursors)
+		w.replay, w.asOf = maps.Clone(request.Cursors), w.asOf+1
 		for _, id := range slices.Sorted(maps.Keys(w.joined)) {
-			if _, known := request.Cursors[id]; !known && !request.Partial {
+			if _, known := request.Cursors[id]; !known && !request.Partial && (id != "c" || !w.down) {
 				page.NewChannels = append(page.NewChannels, protocol.Channel{ID: id, JoinedSeq: w.joined[id], Seq: uint64(len(w.logs[id]))})
 			}
 		}
+	}
+	if w.down {
+		delete(w.replay, "c")
 	}
 	if len(w.replay) > 0 {
 		id := slices.Min(slices.Collect(maps.Keys(w.replay)))
@@ -105,7 +118,7 @@ func (w *world) serve() {
 			delete(w.replay, id)
 		}
 	}
-	page.HasMore = len(w.replay) > 0
+	page.HasMore, page.AsOf = len(w.replay) > 0, w.asOf
 	w.wire = append(w.wire, func() { w.feed.synced(page, w.now) })
 }
 
@@ -181,7 +194,7 @@ func TestFeedHandsOverEachEventOnceAndInOrder(t *testing.T) {
 				w.append(event)
 			},
 			"trouble": func(t *rapid.T) {
-				switch rapid.IntRange(0, 3).Draw(t, "kind") {
+				switch rapid.IntRange(0, 6).Draw(t, "kind") {
 				case 0:
 					w.reconnect()
 				case 1:
@@ -195,6 +208,14 @@ func TestFeedHandsOverEachEventOnceAndInOrder(t *testing.T) {
 				case 3:
 					w.feed = newFeed(Options{Resume: w.feed.position(), BufferBytes: w.limit})
 					w.reconnect()
+				case 4:
+					w.down = !w.down
+				case 5:
+					w.replay = nil // the core that held the sync is gone
+				case 6:
+					if len(w.fanOut) > 1 { // a new owner repeats one event ahead of the one before
+						w.send(w.fanOut[1])
+					}
 				}
 			},
 			"": func(t *rapid.T) {
@@ -204,6 +225,7 @@ func TestFeedHandsOverEachEventOnceAndInOrder(t *testing.T) {
 			},
 		})
 
+		w.down = false
 		for steps := 0; take(t) || len(w.fanOut)+len(w.wire) > 0 || w.request != nil || w.feed.wantsSync(); steps++ {
 			if steps > 100_000 {
 				t.Fatal("the feed never settles")

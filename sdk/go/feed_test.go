@@ -102,7 +102,7 @@ func (s *script) wantPosition(epoch string, cursors map[string]uint64) {
 }
 
 func newScript(t *testing.T, from Position, room int) *script {
-	s := &script{T: t, feed: newFeed(Options{Resume: from, BufferBytes: room * updateOverhead})}
+	s := &script{T: t, feed: newFeed(Options{Resume: from, BufferBytes: room * updateOverhead, MaxBackoff: 15 * time.Second})}
 	s.ready(me, "e1")
 	return s
 }

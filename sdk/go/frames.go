@@ -2,6 +2,7 @@ package dunlin
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
@@ -73,6 +74,9 @@ func (s *session) handle(frame any) error {
 		c.feed.inbox.addReceipt(frame.Receipt)
 	case *protocol.SyncedFrame:
 		c.feed.synced(frame, time.Now())
+		if missing := c.feed.outage.regions; !slices.Equal(missing, c.status.MissingRegions) {
+			c.status.MissingRegions, c.statusIsNew = slices.Clone(missing), true
+		}
 	case resyncFrame:
 		c.feed.resync()
 	case *protocol.AckFrame:

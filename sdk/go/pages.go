@@ -2,6 +2,7 @@ package dunlin
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
@@ -50,13 +51,33 @@ func (c *Client) ChannelPage(ctx context.Context, page Page) (protocol.ChannelPa
 	return call[protocol.ChannelPage](ctx, c, request{method: http.MethodGet, path: channelsPath, query: page.values()})
 }
 
+// MissingRegionsError ends a list that left out the channels of these regions, because
+// they did not answer. What was yielded before it is good.
+type MissingRegionsError struct{ Regions []string }
+
+func (e *MissingRegionsError) Error() string {
+	return fmt.Sprintf("the list lacks the channels of regions that did not answer: %.200q", e.Regions)
+}
+
 // Channels yields all the caller's channels, latest activity first. Like each of
 // the client's iterators it fetches pages as it needs them, and ends after an error.
+// If a region did not answer, a [*MissingRegionsError] follows the last channel.
 func (c *Client) Channels(ctx context.Context) iter.Seq2[protocol.Channel, error] {
-	return paged(Page{}, func(page Page) ([]protocol.Channel, protocol.Paging, error) {
-		got, err := c.ChannelPage(ctx, page)
-		return got.Channels, got.Paging, err
-	})
+	return func(yield func(protocol.Channel, error) bool) {
+		var missing []string
+		for channel, err := range paged(Page{}, func(page Page) ([]protocol.Channel, protocol.Paging, error) {
+			got, err := c.ChannelPage(ctx, page)
+			missing = union(missing, got.MissingRegions)
+			return got.Channels, got.Paging, err
+		}) {
+			if !yield(channel, err) || err != nil {
+				return
+			}
+		}
+		if len(missing) > 0 {
+			yield(protocol.Channel{}, &MissingRegionsError{missing})
+		}
+	}
 }
 
 // MemberPage returns a page of a channel's members, by user id.

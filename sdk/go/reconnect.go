@@ -3,8 +3,6 @@ package dunlin
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
@@ -17,16 +15,24 @@ func (e finalError) Unwrap() error { return e.error }
 
 // attempts is what one attempt to connect passes on to the next.
 type attempts struct {
-	// failed counts those that did not sign in, and so picks the edge to try.
-	failed int
+	// failures counts, by WebSocket URL, the times that each edge has failed since a
+	// session last lasted. The edges with the fewest are preferred.
+	failures map[string]int
 	// avoidWebTransport follows a WebTransport handshake that led nowhere, as on a
 	// network that lets only the first UDP packets through.
 	avoidWebTransport bool
 }
 
+// blame counts err against an edge, unless it is a refusal that any edge would give.
+func (a *attempts) blame(edge protocol.Edge, err error) {
+	if !isRefusal(err) || blamesEdge(err) || protocol.HasCode(err, protocol.CodeOverloaded) {
+		a.failures[edge.WebSocketURL]++
+	}
+}
+
 // stayConnected runs one session after another, and returns why it stopped.
 func (c *Conn) stayConnected(ctx context.Context) error {
-	var history attempts
+	history := attempts{failures: map[string]int{}}
 	pause := backoff{limit: c.options.MaxBackoff}
 	for {
 		s, err := c.signIn(ctx, &history)
@@ -34,11 +40,15 @@ func (c *Conn) stayConnected(ctx context.Context) error {
 			began := time.Now()
 			err = s.run(ctx)
 			// A server that accepts and then drops connections still gets ever fewer.
-			if time.Since(began) >= c.options.Patience {
+			lasted := time.Since(began) >= c.options.Patience
+			if lasted {
 				pause.reset()
+				clear(history.failures)
 			}
-		} else {
-			history.failed++
+			// When a good session breaks, the network is as likely at fault as the edge.
+			if !lasted || isRefusal(err) {
+				history.blame(s.edge, err)
+			}
 		}
 		if ctx.Err() != nil {
 			return ErrClosed
@@ -47,7 +57,9 @@ func (c *Conn) stayConnected(ctx context.Context) error {
 			return final.error
 		}
 		c.disconnected(err)
-		if !sleep(ctx, pause.after(err), c.networkChanged) {
+		// A draining edge has spread its clients' leaving, so they need not wait again.
+		elsewhere := protocol.HasCode(err, protocol.CodeShuttingDown) && c.client.edges.hasOthers()
+		if !sleep(ctx, pause.before(err, elsewhere), c.networkChanged) {
 			return ErrClosed
 		}
 	}
@@ -62,35 +74,37 @@ func (c *Conn) signIn(ctx context.Context, history *attempts) (*session, error) 
 	ctx, cancel := context.WithTimeout(ctx, 2*c.options.Patience)
 	defer cancel()
 
-	// The list is fetched each time, since a restarted edge has a new certificate.
-	list, err := callOnce[protocol.EdgeList](ctx, c.client, edgesRequest(), "")
+	edge, err := c.client.chooseEdge(ctx, history.failures)
 	if err != nil {
-		return nil, fmt.Errorf("list edges: %w", err)
-	}
-	if len(list.Edges) == 0 {
-		return nil, fmt.Errorf("%s %s lists no edge", http.MethodGet, protocol.EdgesPath)
+		return nil, err
 	}
 	transport := c.options.Transport
 	if transport == Auto && history.avoidWebTransport {
 		transport = WebSocket
 	}
 	history.avoidWebTransport = false
-	socket, err := c.client.dial(ctx, list.Edges[history.failed%len(list.Edges)], transport)
+	socket, err := c.client.dial(ctx, edge.Edge, transport)
 	if err != nil {
+		history.blame(edge.Edge, err)
 		return nil, err
 	}
-	s := newSession(c, socket, token)
+	s := newSession(c, edge.Edge, socket, token)
 	if err := s.hello(ctx); err != nil {
 		socket.close()
-		_, refused := errors.AsType[*protocol.Error](err)
-		history.avoidWebTransport = socket.transport() == WebTransport && !refused
+		history.avoidWebTransport = transport == Auto && socket.transport() == WebTransport && !isRefusal(err)
+		if !history.avoidWebTransport {
+			history.blame(edge.Edge, err)
+		}
 		return nil, err
+	}
+	if edge.base != "" {
+		c.client.edges.use(edge.base)
 	}
 	return s, nil
 }
 
 // connected takes a session's ready frame.
-func (c *Conn) connected(ready *protocol.ReadyFrame, transport Transport) error {
+func (c *Conn) connected(ready *protocol.ReadyFrame, edge protocol.Edge, transport Transport) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	identity := protocol.Identity{Workspace: ready.Workspace, User: ready.UserID}
@@ -102,6 +116,7 @@ func (c *Conn) connected(ready *protocol.ReadyFrame, transport Transport) error 
 	c.outbox.rewind()
 	c.receipts.rewind()
 	c.status.Connects++
+	c.status.Edge = edge
 	c.setState(Connected, transport, nil)
 	return nil
 }

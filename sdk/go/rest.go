@@ -19,30 +19,28 @@ const (
 	regionsPath  = "/v1/admin/regions"
 )
 
-// Health reports whether the server is alive. It tries once.
-func (c *Client) Health(ctx context.Context) error { return c.check(ctx, protocol.HealthPath) }
+// Health reports whether the server at Config.URL is alive. It tries once.
+func (c *Client) Health(ctx context.Context) error { return c.check(ctx, c.URL(), protocol.HealthPath) }
 
-// Ready reports whether the server is serving. It tries once.
-func (c *Client) Ready(ctx context.Context) error { return c.check(ctx, protocol.ReadyPath) }
+// Ready reports whether the server at Config.URL is serving. It tries once.
+func (c *Client) Ready(ctx context.Context) error { return c.check(ctx, c.URL(), protocol.ReadyPath) }
 
-func (c *Client) check(ctx context.Context, path string) error {
-	_, err := callOnce[protocol.Health](ctx, c, request{method: http.MethodGet, path: path}, "")
+func (c *Client) check(ctx context.Context, base, path string) error {
+	_, err := callOnce[protocol.Health](ctx, c, base, request{method: http.MethodGet, path: path}, "")
 	return err
 }
 
-// Edges lists the points of presence that a client may connect to.
+// Edges lists the points of presence that a client may connect to. The client
+// remembers them, so one that makes no connection can call this to outlast its edge.
 func (c *Client) Edges(ctx context.Context) ([]protocol.Edge, error) {
 	list, err := call[protocol.EdgeList](ctx, c, edgesRequest())
+	c.edges.learn(list.Edges)
 	return list.Edges, err
-}
-
-func edgesRequest() request {
-	return request{method: http.MethodGet, path: protocol.EdgesPath, anonymous: true}
 }
 
 // CreateChannel creates a channel, or returns the one with this id or pair. With
 // neither, a repeat would make a second channel, so the call is retried only
-// after a rate limit.
+// after a rate limit or a failure to connect.
 func (c *Client) CreateChannel(ctx context.Context, req protocol.CreateChannelRequest) (protocol.Channel, error) {
 	if err := req.Validate(); err != nil {
 		return protocol.Channel{}, err

@@ -22,6 +22,7 @@ const batchBytes = 64 << 10
 // session is one socket's share of a [Conn]'s life.
 type session struct {
 	conn   *Conn
+	edge   protocol.Edge
 	socket socket
 	frames *bufio.Scanner // only the reader uses it
 	// heard is set whenever bytes arrive, and cleared by the watchdog.
@@ -40,8 +41,8 @@ type session struct {
 	refreshID int64
 }
 
-func newSession(conn *Conn, socket socket, token string) *session {
-	s := &session{conn: conn, socket: socket, token: token, refreshed: make(chan refreshAnswer, 1)}
+func newSession(conn *Conn, edge protocol.Edge, socket socket, token string) *session {
+	s := &session{conn: conn, edge: edge, socket: socket, token: token, refreshed: make(chan refreshAnswer, 1)}
 	s.frames = bufio.NewScanner(noticingReader{socket, &s.heard})
 	s.frames.Buffer(nil, protocol.MaxQueueBytes) // a server cannot queue a longer frame
 	return s
@@ -72,7 +73,7 @@ func (s *session) hello(ctx context.Context) error {
 		return err
 	}
 	s.lifetime = lifetimeOf(ready.ExpiresInMS)
-	return s.conn.connected(ready, s.socket.transport())
+	return s.conn.connected(ready, s.edge, s.socket.transport())
 }
 
 func (s *session) greet() (*protocol.ReadyFrame, error) {

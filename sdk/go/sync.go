@@ -28,6 +28,10 @@ type syncState struct {
 	full    bool
 	// paged says that the running sync has had its first page.
 	paged bool
+	// asOf is that page's, which every page of one sync repeats.
+	asOf protocol.TS
+	// missing is the regions that its pages have named.
+	missing []string
 	// progressed says that an event was delivered since it began.
 	progressed bool
 	// awaiting is the id of the request that has no answer yet, or zero.
@@ -41,8 +45,12 @@ func (f *feed) resync() { f.syncs.wantFull = true }
 // wantsSync reports whether there is a request to make, now or after a pause.
 // A fresh device does not wait for room, since its app may not be reading yet.
 func (f *feed) wantsSync() bool {
-	s := &f.syncs
-	return s.awaiting == 0 && (s.running || s.wantFull || len(f.unsettled) > 0) && (f.fresh || f.inbox.roomy())
+	return f.syncs.awaiting == 0 && (f.hasUrgentSync() || f.outage.lasts()) && (f.fresh || f.inbox.roomy())
+}
+
+// hasUrgentSync reports whether there is more to ask for than missing regions.
+func (f *feed) hasUrgentSync() bool {
+	return f.syncs.running || f.syncs.wantFull || len(f.unsettled) > 0
 }
 
 // nextSync returns the request to send now, or else when to ask again, if ever.
@@ -53,20 +61,22 @@ func (f *feed) nextSync(now time.Time, ids *frameIDs) (*protocol.SyncFrame, time
 		return nil, time.Time{}
 	case now.Before(s.notBefore):
 		return nil, s.notBefore
+	case !f.hasUrgentSync() && !f.outage.retryIsDue(now):
+		return nil, f.outage.retryAt
 	}
 	frame := &protocol.SyncFrame{Header: ids.header(protocol.TypeSync), More: s.running}
 	frame.Background = true
 	if !s.running {
-		f.beginSync(frame)
+		f.beginSync(frame, now)
 	}
 	s.awaiting = *frame.ID
 	return frame, time.Time{}
 }
 
-func (f *feed) beginSync(frame *protocol.SyncFrame) {
-	full := f.syncs.wantFull
+func (f *feed) beginSync(frame *protocol.SyncFrame, now time.Time) {
+	full := f.syncs.wantFull || f.outage.retryIsDue(now)
 	for _, ch := range f.unsettled {
-		full = full || !ch.placed // only a full sync tells where the user joined
+		full = full || !ch.placed && !ch.seeking() // only a full sync tells where the user joined
 	}
 	f.syncs = syncState{begun: f.syncs.begun + 1, running: true, full: full}
 
@@ -79,7 +89,15 @@ func (f *feed) beginSync(frame *protocol.SyncFrame) {
 	frame.MaxPerChannel = f.maxPerChannel
 	frame.Cursors = map[string]uint64{}
 	for id, ch := range wanted {
-		if ch.placed && len(frame.Cursors) < maxCursorsPerSync {
+		ch.parked = false
+		if f.review(ch); f.unsettled[id] != nil {
+			ch.stuckIn = f.syncs.begun
+		}
+		switch {
+		case len(frame.Cursors) == maxCursorsPerSync:
+		case ch.seeking():
+			frame.Cursors[id] = ch.reachBack()
+		case ch.placed:
 			frame.Cursors[id] = ch.cursor
 			if ch.doubted {
 				ch.askedIn = f.syncs.begun
@@ -88,13 +106,33 @@ func (f *feed) beginSync(frame *protocol.SyncFrame) {
 	}
 }
 
-// synced takes the end of a page.
+// synced takes the end of a page. When a core fails over, a request can be run
+// twice: by two cores, each with a sync of its own, or by one, which then gives two
+// pages under one id.
 func (f *feed) synced(page *protocol.SyncedFrame, now time.Time) {
 	s := &f.syncs
-	if page.ID == nil || *page.ID != s.awaiting {
+	awaited := page.ID != nil && s.awaiting != 0 && *page.ID == s.awaiting
+	continues := s.running && s.paged && page.AsOf == s.asOf
+	switch {
+	case !awaited:
+		if continues {
+			f.takePage(page)
+		}
+		return
+	case s.paged && !continues:
+		s.abandon()
+		s.notBefore = now.Add(fruitlessPause)
 		return
 	}
-	s.awaiting, s.paged = 0, true
+	s.awaiting, s.paged, s.asOf = 0, true, page.AsOf
+	f.takePage(page)
+	if !page.HasMore {
+		f.endSync(now)
+	}
+}
+
+func (f *feed) takePage(page *protocol.SyncedFrame) {
+	f.syncs.missing = union(f.syncs.missing, page.MissingRegions)
 	for i := range page.NewChannels {
 		f.found(&page.NewChannels[i])
 	}
@@ -104,27 +142,42 @@ func (f *feed) synced(page *protocol.SyncedFrame, now time.Time) {
 	for _, receipt := range page.Receipts {
 		f.inbox.addReceipt(receipt)
 	}
-	if page.HasMore {
-		return
-	}
+}
+
+// abandon gives up the running sync, for another to do its work.
+func (s *syncState) abandon() {
+	s.awaiting, s.running, s.wantFull = 0, false, s.wantFull || s.full
+}
+
+func (f *feed) endSync(now time.Time) {
+	s := &f.syncs
 	s.running = false
 	f.settle()
-	if s.full {
-		f.fresh = false
-		f.inbox.asOf = page.AsOf
-	} else if !s.progressed && len(f.unsettled) > 0 {
-		s.notBefore = now.Add(fruitlessPause)
+	f.outage.after(s, now)
+	switch {
+	case !s.full:
+		if !s.progressed && len(f.unsettled) > 0 {
+			s.notBefore = now.Add(fruitlessPause)
+		}
+	case len(s.missing) == 0:
+		f.fresh, f.inbox.asOf = false, s.asOf
+	case f.fresh:
+		f.fresh, f.inbox.handed.Horizon = false, max(s.asOf-clockSlack, 1)
 	}
+	f.reviewHorizon()
 }
 
 // found takes a channel for which the sync had no cursor.
 func (f *feed) found(info *protocol.Channel) {
 	ch := f.channel(info.ID)
-	ch.head = max(ch.head, info.Seq)
+	ch.head, ch.region = max(ch.head, info.Seq), info.Region
+	ch.stir()
 	switch {
 	case ch.placed:
 	case f.fresh:
 		f.place(ch, info.Seq+1)
+	case f.inbox.handed.Horizon != 0:
+		f.seek(ch, info)
 	default:
 		f.place(ch, info.JoinedSeq)
 	}
@@ -135,7 +188,11 @@ func (f *feed) found(info *protocol.Channel) {
 // during the sync may be newer than that word, so then the next sync asks again.
 func (f *feed) lost(id string) {
 	ch := f.channels[id]
-	if ch == nil || !ch.placed {
+	if ch == nil {
+		return
+	}
+	if ch.stir(); !ch.placed {
+		ch.reach, ch.joined = 0, 0 // a full sync settles it, as for any channel with no start
 		return
 	}
 	if ch.heardIn == f.syncs.begun || f.inbox.full() {
@@ -156,10 +213,15 @@ func (f *feed) forget(ch *channel) {
 // settle draws the conclusions from what a finished sync did not say.
 func (f *feed) settle() {
 	for _, ch := range f.unsettled {
+		if !f.syncs.covered(ch) {
+			ch.parked = ch.stuckIn == f.syncs.begun
+			f.review(ch)
+			continue
+		}
 		if ch.askedIn == f.syncs.begun {
 			ch.doubted = false
 		}
-		if !ch.placed && f.syncs.full && ch.heardIn < f.syncs.begun {
+		if !ch.placed && !ch.seeking() && f.syncs.full && ch.heardIn < f.syncs.begun {
 			// The user has come and gone. What arrived meanwhile is still theirs.
 			if len(ch.early) == 0 {
 				f.forget(ch)
@@ -184,7 +246,6 @@ func (f *feed) syncRefused(refusal *protocol.Error, now time.Time) bool {
 	if !refusal.Retryable() {
 		s.notBefore = now.Add(fruitlessPause)
 	}
-	s.running = false
-	s.wantFull = s.wantFull || s.full
+	s.abandon()
 	return s.paged || refusal.Retryable()
 }

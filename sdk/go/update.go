@@ -44,6 +44,11 @@ type Status struct {
 	State State
 	// Transport is the one in use, while the state is [Connected].
 	Transport Transport
+	// Edge is the one in use, while the state is [Connected].
+	Edge protocol.Edge
+	// MissingRegions did not answer a sync, so their channels may be behind. The
+	// connection asks again until none is left.
+	MissingRegions []string
 	// Err is why the last attempt or socket failed, while the state is not [Connected].
 	Err error
 	// Connects counts the times that the connection has signed in.
@@ -69,6 +74,9 @@ type Position struct {
 	Cursors map[string]uint64 `json:"cursors"`
 	// Since is the time up to which receipts were handed over.
 	Since protocol.TS `json:"since,omitzero"`
+	// Horizon is when the device first connected, if a region was missing then and
+	// some channels may still have no start. Those are delivered from this time on.
+	Horizon protocol.TS `json:"horizon,omitzero"`
 }
 
 func (p Position) isZero() bool { return p.Epoch == "" && len(p.Cursors) == 0 }

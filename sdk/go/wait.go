@@ -29,6 +29,14 @@ func (b *backoff) after(err error) time.Duration {
 	return wait
 }
 
+// before is after, unless the retry goes to another edge, which has asked for no delay.
+func (b *backoff) before(err error, elsewhere bool) time.Duration {
+	if elsewhere {
+		err = nil
+	}
+	return b.after(err)
+}
+
 func (b *backoff) reset() { b.ceiling = 0 }
 
 // sleep waits for d, or until it is rung. It reports whether ctx is still live.

@@ -17,6 +17,7 @@ func TestPulse(t *testing.T) {
 		{"an owed answer is pinged for, then moved for, then given up on", "oooooo", "-pm--x", 0},
 		{"a quiet socket is pinged, and then owes a pong", "----------", "---p--m--x", 0},
 		{"anything heard starts the count again", "oohoohoh", "-p--p---", 0},
+		{"a core's failover is waited out", "oooooh", "-pm---", 0},
 		{"a long message on the wire buys time", "oooooooo", "-p--m--x", 2 * slowLinkBytesPerTick},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
