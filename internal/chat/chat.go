@@ -130,10 +130,13 @@ func enter(ctx context.Context, client *dunlin.Client, channelID, user string) (
 	return client.Channel(ctx, channelID)
 }
 
+// listChannels makes do without missing regions, which the status line names.
 func listChannels(ctx context.Context, client *dunlin.Client) ([]protocol.Channel, error) {
 	var channels []protocol.Channel
 	for channel, err := range client.Channels(ctx) {
-		if err != nil {
+		if _, partial := errors.AsType[*dunlin.MissingRegionsError](err); partial {
+			break
+		} else if err != nil {
 			return nil, err
 		}
 		channels = append(channels, channel)

@@ -95,6 +95,16 @@ func TestSomeoneWithNoChannelsIsToldWhatToDo(t *testing.T) {
 	s.want("bob there you are", "!Welcome")
 }
 
+func TestMissingRegionsAreNamedAndTheirChannelsFetchedLater(t *testing.T) {
+	s := newScreen(t, twoRooms()...)
+	s.receive(dunlin.Status{State: dunlin.Connected, MissingRegions: []string{"east", "south"}})
+	s.want("No answer from east, south")
+	if s.apply(dunlin.Status{State: dunlin.Connected}) == nil {
+		t.Error("the list of channels is not fetched again")
+	}
+	s.want("!No answer")
+}
+
 func TestBadgesCountUntilTheRoomIsSeen(t *testing.T) {
 	s := newScreen(t, twoRooms()...)
 	s.receive(said("c1", 5, "bob", "already counted"))

@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"errors"
+	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -28,7 +29,12 @@ func (m *model) listen() tea.Msg {
 func (m *model) apply(update dunlin.Update) tea.Cmd {
 	switch update := update.(type) {
 	case dunlin.Status:
-		m.status = update
+		regionReturned := slices.ContainsFunc(m.status.MissingRegions, func(region string) bool {
+			return !slices.Contains(update.MissingRegions, region)
+		})
+		if m.status = update; regionReturned {
+			return m.fetchChannels()
+		}
 	case dunlin.Event:
 		return m.applyEvent(update.Event)
 	case dunlin.Receipt:
@@ -42,10 +48,14 @@ func (m *model) apply(update dunlin.Update) tea.Cmd {
 		m.open(nil)
 		m.rooms = nil
 		m.notice = notice{text: "The server's history went back, so everything was loaded again."}
-		return request(m, func(ctx context.Context) ([]protocol.Channel, error) { return listChannels(ctx, m.client) },
-			func(channels []protocol.Channel) { m.setChannels(channels, "") })
+		return m.fetchChannels()
 	}
 	return nil
+}
+
+func (m *model) fetchChannels() tea.Cmd {
+	return request(m, func(ctx context.Context) ([]protocol.Channel, error) { return listChannels(ctx, m.client) },
+		func(channels []protocol.Channel) { m.setChannels(channels, "") })
 }
 
 func (m *model) applyEvent(event protocol.Event) tea.Cmd {

@@ -190,6 +190,8 @@ func (m *model) noticeLine() string {
 		return " " + tinted(lipgloss.Yellow, "Offline. What you write is sent when the connection returns.")
 	case m.current != nil && m.current.scroll > 0:
 		return " " + inverse(" ↓ Esc returns to the latest"+badge(&m.current.info)+" ")
+	case len(m.status.MissingRegions) > 0:
+		return " " + tinted(lipgloss.Yellow, "No answer from "+Sanitize(strings.Join(m.status.MissingRegions, ", "))+". Channels there are missing or behind.")
 	}
 	return faint(" Tab next channel · PgUp history · /help")
 }
