@@ -1,0 +1,174 @@
+package cassandrastore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dunlin-im/dunlin/core/store"
+)
+
+const (
+	// projectionRequestsPerNode is half of a node's default 32 writing threads, which
+	// leaves the rest to journal commits.
+	projectionRequestsPerNode = 16
+	// projectionWorkers bounds one projection, so that a large one cannot crowd out the others.
+	projectionWorkers = 16
+)
+
+// Project implements [store.Projections]. Each row is written as it stood at the
+// checkpoint's time, with that time as its timestamp, so the latest state wins
+// however commits are grouped and whoever writes last.
+func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) error {
+	if p.Checkpoint.Time <= 0 {
+		return fmt.Errorf("project: commit %d has no time", p.Checkpoint.Position)
+	}
+	var plan plan
+	for id, rows := range p.Channels {
+		plan.addChannel(id, rows)
+	}
+	checkpoint := plan.encode(p.Checkpoint)
+	err := plan.err
+	for _, step := range [][]*mutation{plan.contents, plan.heads} {
+		if err == nil {
+			err = s.writeAll(ctx, step, p.Checkpoint.Time)
+		}
+	}
+	if err == nil {
+		err = s.db.raise(ctx, shard, rowCheckpoint, p.Checkpoint.Position, checkpoint)
+	}
+	if err != nil {
+		return fmt.Errorf("project: %w", err)
+	}
+	return nil
+}
+
+func (s *Store) writeAll(ctx context.Context, mutations []*mutation, timestamp int64) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range min(len(mutations), projectionWorkers) {
+		workers.Go(func() error {
+			for n := taken.Add(1); n <= int64(len(mutations)); n = taken.Add(1) {
+				if err := s.projecting.Acquire(ctx, 1); err != nil {
+					return err
+				}
+				err := s.db.write(ctx, mutations[n-1], timestamp)
+				s.projecting.Release(1)
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
+}
+
+// plan is a projection as requests. A channel that only had messages costs three:
+// its events, its keys, and its head with its senders' cursors.
+type plan struct {
+	// contents are all stored before any of heads is sent.
+	contents, heads []*mutation
+	err             error
+}
+
+// partitionWriter adds one partition's rows to a plan's contents.
+type partitionWriter struct {
+	plan      *plan
+	table     table
+	partition key
+	current   *mutation
+}
+
+func (p *plan) writer(t table, partition key) *partitionWriter {
+	return &partitionWriter{plan: p, table: t, partition: partition}
+}
+
+// room returns a mutation that can take another row.
+func (w *partitionWriter) room() *mutation {
+	if w.current == nil || w.current.isFull() {
+		w.current = &mutation{table: w.table, partition: w.partition}
+		w.plan.contents = append(w.plan.contents, w.current)
+	}
+	return w.current
+}
+
+// encode never returns nil, which would be stored as a tombstone.
+func (p *plan) encode(record store.Record) []byte {
+	value, err := record.MarshalVT()
+	p.err = errors.Join(p.err, err)
+	if value == nil {
+		return []byte{}
+	}
+	return value
+}
+
+func (p *plan) addChannel(id store.ChannelID, rows *store.ChannelRows) {
+	channel := p.writer(tableState, channelPartition(id))
+	head := &mutation{table: tableState, partition: channel.partition}
+	head.put(key{rowHead}, p.encode(rows.Head))
+	if rows.Info != nil {
+		head.put(key{rowInfo}, p.encode(rows.Info))
+	}
+	p.heads = append(p.heads, head)
+
+	// A mutation that failed may be on one replica, where one read meets it and the
+	// next does not. So only cursors, which Seats reads with the head, travel with it.
+	for user, member := range rows.Members {
+		switch name := memberName(user); {
+		case member.Removed:
+			channel.room().mark(name)
+			p.writer(tableState, userPartition(id.Workspace, user)).room().delete(key(id.ID))
+		case rows.Joined(member):
+			channel.room().put(name, p.encode(member))
+			p.writer(tableState, userPartition(id.Workspace, user)).room().mark(key(id.ID))
+		case head.isFull():
+			channel.room().put(name, p.encode(member))
+		default:
+			head.put(name, p.encode(member))
+		}
+	}
+	p.addEvents(id, rows.Events, channel)
+	p.addMentions(id, rows.Events)
+	p.addKeys(id, rows.Keys)
+}
+
+func (p *plan) addEvents(id store.ChannelID, events []*store.Event, channel *partitionWriter) {
+	var bucket *partitionWriter
+	for i, event := range events {
+		if i == 0 || event.Bucket != events[i-1].Bucket {
+			bucket = p.writer(tableEvents, bucketPartition(id, event.Bucket))
+		}
+		bucket.room().put(eventName(event.Lane(), event.Seq), p.encode(event))
+		if event.OpensBucket() {
+			opened := p.encode(&store.Bucket{FirstSeq: event.Seq, FirstTs: event.Ts})
+			channel.room().put(key{rowBucket}.number(event.Seq), opened)
+			channel.room().put(key{rowBucketTime}.number(uint64(event.Ts)), opened)
+		}
+	}
+}
+
+func (p *plan) addMentions(id store.ChannelID, events []*store.Event) {
+	byUser := make(map[string]*partitionWriter)
+	for _, event := range events {
+		for _, user := range event.Mentions() {
+			if byUser[user] == nil {
+				byUser[user] = p.writer(tableState, mentionsPartition(id, user))
+			}
+			byUser[user].room().mark(key{}.number(event.Seq))
+		}
+	}
+}
+
+func (p *plan) addKeys(id store.ChannelID, keys []store.KeyRow) {
+	var day *partitionWriter
+	for i, k := range keys {
+		if i == 0 || k.Day != keys[i-1].Day {
+			day = p.writer(tableKeys, keysPartition(id, k.Day))
+		}
+		day.room().mark(key(k.Digest[:]).with(p.encode(&store.Keyed{Seq: k.Event.Seq, Ts: k.Event.Ts})))
+	}
+}

@@ -1,0 +1,78 @@
+package rediscache
+
+import (
+	"context"
+
+	"github.com/dunlin-im/dunlin/core/store"
+)
+
+// keysPerSeat are the head's, the info's and the member's.
+const keysPerSeat = 3
+
+// Seats implements [store.Channels]. It costs one round trip if every seat is cached.
+func (s *Store) Seats(ctx context.Context, shard int, workspace string, ids []string, user string) ([]store.Seat, error) {
+	cache := s.shard(shard)
+	before := cache.snapshot()
+	if before.space == "" || len(ids) == 0 {
+		return s.Store.Seats(ctx, shard, workspace, ids, user)
+	}
+	channels := make([]store.ChannelID, len(ids))
+	for i, id := range ids {
+		channels[i] = store.ChannelID{Workspace: workspace, ID: id}
+	}
+	values := s.lookUp(ctx, cache, before, channels, user)
+
+	seats := make([]store.Seat, len(ids))
+	var missed []int
+	var missedIDs []string
+	for i, id := range channels {
+		hit := false
+		if values != nil && before.changing[id] == nil {
+			seats[i], hit = decodeSeat(values[i*keysPerSeat:])
+		}
+		if !hit {
+			missed, missedIDs = append(missed, i), append(missedIDs, id.ID)
+		}
+	}
+	if len(missed) == 0 {
+		return seats, nil
+	}
+	stored, err := s.Store.Seats(ctx, shard, workspace, missedIDs, user)
+	if err != nil {
+		return nil, err
+	}
+	fill := entries{space: before.space}
+	for n, i := range missed {
+		if seats[i] = stored[n]; before.changing[channels[i]] == nil {
+			fill.addSeat(channels[i], user, stored[n])
+		}
+	}
+	// What was read is from before any later projection, which either overwrites the
+	// fill or, by moving the watermark first, refuses it. A fill that fails does no harm.
+	if values != nil && len(fill.keys) > 0 && cache.snapshot().projections == before.projections {
+		s.put(ctx, fill, before.watermark, before.watermark)
+	}
+	return seats, nil
+}
+
+// lookUp returns keysPerSeat values for each channel, or nil if Redis is of no use.
+func (s *Store) lookUp(ctx context.Context, cache *shardCache, before snapshot, channels []store.ChannelID, user string) []any {
+	space, keys := before.space, make([]string, 0, keysPerSeat*len(channels))
+	for _, id := range channels {
+		keys = append(keys, space.head(id), space.info(id), space.member(id, user))
+	}
+	values, watermark, ok := s.get(ctx, space, keys)
+	if ok && watermark < before.watermark {
+		cache.abandon(space)
+		return nil
+	}
+	return values
+}
+
+func decodeSeat(values []any) (seat store.Seat, hit bool) {
+	var hasHead, hasInfo, hasMember bool
+	seat.Head, hasHead = decode[store.Head](values[0])
+	seat.Info, hasInfo = decode[store.Info](values[1])
+	seat.Member, hasMember = decode[store.Member](values[2])
+	return seat, hasHead && hasInfo && hasMember
+}
