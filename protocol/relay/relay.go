@@ -31,6 +31,7 @@ type Delivery struct {
 	Frames []byte
 	// Stream is the same for all deliveries about one channel, and zero for replies.
 	// A link may let a delivery pass those of other streams, never of its own.
+	// The replies to one session are a stream apart from those to another.
 	Stream uint64
 }
 
@@ -40,6 +41,15 @@ type Edge interface {
 	// a client. It keeps neither the slice nor any Sessions. A session that has no
 	// room for a delivery is closed, so an open one has missed nothing.
 	Deliver(deliveries []Delivery)
+}
+
+// Host is an Edge that its link can also ask to end a session. A link across a
+// network needs that for a session that it can no longer serve.
+type Host interface {
+	Edge
+	// Disconnect starts to close a session, and tells its client the reason. It
+	// neither waits nor calls the link; [Link.Close] follows later as usual.
+	Disconnect(session SessionID, reason error)
 }
 
 // Link is what an edge calls. Calls about one session come one at a time, in order.

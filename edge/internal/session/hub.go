@@ -118,6 +118,13 @@ func (h *Hub) Deliver(deliveries []relay.Delivery) {
 	h.backlog.push(&due)
 }
 
+// Disconnect implements [relay.Host].
+func (h *Hub) Disconnect(id relay.SessionID, reason error) {
+	if s := h.table.get(id); s != nil {
+		s.Close(reason)
+	}
+}
+
 // CloseAll closes every session, and any accepted later, with shutting_down.
 func (h *Hub) CloseAll() {
 	h.startClose()
