@@ -1,7 +1,9 @@
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 20s
 
-.PHONY: build test lint fuzz replay generate
+CASSANDRA_NODES ?= 1
+
+.PHONY: build test test-cluster cluster cluster-stop lint fuzz replay replay-cluster generate
 
 build: ## Build bin/dunlin.
 	CGO_ENABLED=0 go build -o bin/dunlin ./cmd/dunlin
@@ -9,9 +11,26 @@ build: ## Build bin/dunlin.
 # The race detector needs a C compiler; Go turns cgo off where there is none.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race,$(warning no C compiler: testing without the race detector))
 
+# The edge's guards on allocation are built only without the race detector.
 test: ## Run the tests that need only Go.
 	go test $(RACE) ./...
+	go test ./edge/...
 	go -C bench test $(RACE) ./...
+
+# It picks the tests in files that need the cluster tag, and runs one package at a time,
+# since each starts its own Cassandra.
+test-cluster: ## Run the tests on real Cassandra and Redis. RUN=REGEXP picks among them.
+	@failed=0; files=$$(grep -rlE --include='*_test.go' '^//go:build cluster( |$$)' .); \
+	for dir in $$(for file in $$files; do dirname $$file; done | sort -u); do \
+		tests=$$(echo "$$files" | grep "^$$dir/[^/]*$$" | xargs sed -nE 's/^func (Test[A-Za-z0-9_]*)\(.*testing\.T\).*/\1/p' | grep -E '$(RUN)' | paste -sd '|' -); \
+		[ -z "$$tests" ] || go -C $$dir test -tags cluster -count=1 -timeout 25m $(TESTFLAGS) -run "^($$tests)\$$" . || failed=1; \
+	done; exit $$failed
+
+cluster: build ## Start a local cluster in the background. CASSANDRA_NODES=3 replicates its data.
+	@go run ./deploy/localcluster start --bin bin/dunlin --cassandra-nodes $(CASSANDRA_NODES)
+
+cluster-stop: ## End the local cluster, and delete its data.
+	@go run ./deploy/localcluster stop
 
 lint: ## Check all code, and that the modules are tidy.
 	$(GOLANGCI_LINT) run ./...
@@ -24,8 +43,13 @@ fuzz: ## Run each fuzz test for FUZZTIME.
 		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; \
 	done
 
+CHAT_LOG_PATH = "$(abspath $(or $(LOG),$(error set LOG to a JSON Lines chat log)))"
+
 replay: build ## Replay the chat log LOG through a server that is killed meanwhile.
-	go -C bench run ./replay -bin ../bin/dunlin "$(abspath $(or $(LOG),$(error set LOG to a JSON Lines chat log)))"
+	go -C bench run ./replay -bin ../bin/dunlin $(CHAT_LOG_PATH)
+
+replay-cluster: build ## Replay the chat log LOG across the edges and regions of a local cluster.
+	go -C bench run ./replay -bin ../bin/dunlin -cluster $(CHAT_LOG_PATH)
 
 generate: ## Rebuild the generated code and docs/openapi.json. Needs protoc.
 	GOBIN="$(CURDIR)/bin" go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12

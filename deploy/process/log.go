@@ -4,14 +4,18 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
 const tailLines = 25
 
+// LogPath returns the file that holds the output of all the process's runs.
+func (p *Process) LogPath() string { return filepath.Join(p.Command.Dir, p.Name+".log") }
+
 // Output returns what the process has written since it was last started.
 func (p *Process) Output() string {
-	log, err := os.ReadFile(p.Command.Log)
+	log, err := os.ReadFile(p.LogPath())
 	if err != nil || int64(len(log)) < p.logStart {
 		return ""
 	}

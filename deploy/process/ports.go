@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 )
@@ -58,16 +59,24 @@ func release(socket io.Closer, err error) error {
 	return socket.Close()
 }
 
-// CheckLoopback fails if the process accepts TCP connections on any address but
-// loopback. It sees sockets only on Linux.
-func (p *Process) CheckLoopback() error {
-	addresses, err := listeners(p.PID)
+// Socket is one end of a TCP connection, or a listener.
+type Socket struct {
+	Local     netip.AddrPort
+	Listening bool
+}
+
+// Sockets returns the process's TCP sockets. It sees them only on Linux.
+func (id Identity) Sockets() ([]Socket, error) { return sockets(id.PID) }
+
+// CheckLoopback fails if one of [Identity.Sockets] listens on any address but loopback.
+func (id Identity) CheckLoopback() error {
+	sockets, err := id.Sockets()
 	if err != nil {
-		return fmt.Errorf("list the listeners of %s: %w", p.Name, err)
+		return fmt.Errorf("list the sockets of %s: %w", id.Name, err)
 	}
-	for _, address := range addresses {
-		if !address.Addr().Unmap().IsLoopback() {
-			return fmt.Errorf("%s listens on %s, which is not loopback", p.Name, address)
+	for _, socket := range sockets {
+		if socket.Listening && !socket.Local.Addr().Unmap().IsLoopback() {
+			return fmt.Errorf("%s listens on %s, which is not loopback", id.Name, socket.Local)
 		}
 	}
 	return nil

@@ -26,8 +26,9 @@ type Command struct {
 	// Env is added to this process's environment, unless OnlyEnv is set.
 	Env     []string
 	OnlyEnv bool
-	// Log is the file to which the server's output is appended.
-	Log string
+	// Dir is the folder in which NAME.log gets the server's output, and NAME.pid says
+	// which process it is.
+	Dir string
 	// Detach lets the server outlive this process. Otherwise, on Linux, it is killed
 	// when this process ends, however that happens.
 	Detach bool
@@ -58,9 +59,6 @@ func New(command Command) *Process {
 	return &Process{Identity: Identity{Name: command.Name}, Command: command}
 }
 
-// Find returns a handle that can stop, but not start, a process that another started.
-func Find(identity Identity) *Process { return &Process{Identity: identity} }
-
 // Start runs the command, and returns without waiting for it to serve.
 func (p *Process) Start() error {
 	if p.Alive() {
@@ -77,7 +75,7 @@ func (p *Process) start() error {
 	if err := Supported(); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(p.Command.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(p.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -126,6 +124,10 @@ func (p *Process) launch(cmd *exec.Cmd) error {
 	}
 	p.PID = cmd.Process.Pid
 	p.Started = startTime(p.PID)
+	if err := p.record(); err != nil {
+		_, _ = cmd.Process.Kill(), cmd.Wait() // nobody else could find it to stop it
+		return err
+	}
 	return nil
 }
 

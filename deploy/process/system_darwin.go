@@ -2,7 +2,6 @@ package process
 
 import (
 	"fmt"
-	"net/netip"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -24,4 +23,4 @@ func startTime(pid int) string {
 	return fmt.Sprintf("%d.%06d", info.Proc.P_starttime.Sec, info.Proc.P_starttime.Usec)
 }
 
-func listeners(int) ([]netip.AddrPort, error) { return nil, nil }
+func sockets(int) ([]Socket, error) { return nil, nil }

@@ -36,7 +36,7 @@ func startTime(pid int) string {
 	return strings.TrimSpace(string(boot)) + "/" + fields[startTicks]
 }
 
-func listeners(pid int) ([]netip.AddrPort, error) {
+func sockets(pid int) ([]Socket, error) {
 	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func listeners(pid int) ([]netip.AddrPort, error) {
 			owned[target] = true
 		}
 	}
-	var addresses []netip.AddrPort
+	var found []Socket
 	for _, name := range []string{"tcp", "tcp6"} {
 		table, err := os.ReadFile("/proc/net/" + name)
 		if err != nil && !os.IsNotExist(err) {
@@ -56,17 +56,17 @@ func listeners(pid int) ([]netip.AddrPort, error) {
 		for line := range strings.Lines(string(table)) {
 			const local, state, inode, listening = 1, 3, 9, "0A"
 			fields := strings.Fields(line)
-			if len(fields) <= inode || fields[state] != listening || !owned["socket:["+fields[inode]+"]"] {
+			if len(fields) <= inode || !owned["socket:["+fields[inode]+"]"] {
 				continue
 			}
 			address, err := parseSocketAddress(fields[local])
 			if err != nil {
 				return nil, err
 			}
-			addresses = append(addresses, address)
+			found = append(found, Socket{Local: address, Listening: fields[state] == listening})
 		}
 	}
-	return addresses, nil
+	return found, nil
 }
 
 // parseSocketAddress reads the kernel's form: 32-bit words in the machine's byte order,

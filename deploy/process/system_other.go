@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/netip"
 	"syscall"
 )
 
@@ -33,4 +32,4 @@ func startTime(int) string { return "" }
 
 func send(int, signal) error { return Supported() }
 
-func listeners(int) ([]netip.AddrPort, error) { return nil, Supported() }
+func sockets(int) ([]Socket, error) { return nil, Supported() }

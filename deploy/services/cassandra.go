@@ -89,7 +89,7 @@ func NewCassandra(ctx context.Context, options Options, cassandra CassandraOptio
 			Address:       process.Address(host, ring.clientPort),
 			gossipAddress: process.Address(host, ring.gossipPort),
 			Process: process.New(process.Command{
-				Name: name, Path: java, Args: cassandraArguments(lib, dir, cassandra.JVM), Log: dir + ".log", Detach: options.Detach,
+				Name: name, Path: java, Args: cassandraArguments(lib, dir, cassandra.JVM), Dir: options.Dir, Detach: options.Detach,
 			}),
 		})
 	}

@@ -51,7 +51,7 @@ func (o Options) fetchJars(ctx context.Context, server, version string, pom []by
 		if _, err := exec.LookPath("mvn"); err != nil {
 			return errors.New("missing Maven, which downloads the jars: install it (apt-get install maven, or brew install maven)")
 		}
-		o.say("Fetching %s %s into %s; this happens once.", server, version, dir)
+		o.Say("Fetching %s %s into %s; this happens once.", server, version, dir)
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ func NewRedis(ctx context.Context, options Options, arguments ...string) (*Redis
 	return &Redis{
 		Address: process.Address(process.Loopback, ports[0]),
 		Process: process.New(process.Command{
-			Name: "redis", Path: program, Args: append(settings, arguments...), Log: dir + ".log", Detach: options.Detach,
+			Name: "redis", Path: program, Args: append(settings, arguments...), Dir: options.Dir, Detach: options.Detach,
 		}),
 	}, nil
 }
@@ -56,7 +56,7 @@ func (o Options) findRedis(ctx context.Context) (string, error) {
 		if _, err := exec.LookPath("micromamba"); err != nil {
 			return errors.New("missing Redis: put redis-server on the PATH (apt-get install redis-server, or brew install redis)")
 		}
-		o.say("Fetching Redis from conda-forge into %s; this happens once.", dir)
+		o.Say("Fetching Redis from conda-forge into %s; this happens once.", dir)
 		return process.Run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge", "redis-server"))
 	})
 	return filepath.Join(dir, "bin", "redis-server"), err

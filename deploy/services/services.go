@@ -23,7 +23,8 @@ type Options struct {
 	Progress io.Writer
 }
 
-func (o Options) say(format string, args ...any) {
+// Say writes a line to Progress.
+func (o Options) Say(format string, args ...any) {
 	if o.Progress != nil {
 		fmt.Fprintf(o.Progress, format+"\n", args...)
 	}

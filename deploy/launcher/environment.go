@@ -1,0 +1,82 @@
+package launcher
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+const (
+	envPrefix      = "DUNLIN_"
+	envTokenSecret = "DUNLIN_TOKEN_SECRET"
+	envCassandra   = "DUNLIN_CASSANDRA"
+	envReplication = "DUNLIN_CASSANDRA_REPLICATION"
+	envKeyspace    = "DUNLIN_CASSANDRA_KEYSPACE"
+	envRedis       = "DUNLIN_REDIS"
+)
+
+// environment holds the DUNLIN_* variables for the nodes.
+type environment map[string]string
+
+func newEnvironment(pairs []string) environment {
+	env := environment{}
+	for _, pair := range pairs {
+		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, envPrefix) && value != "" && !reserved(name) {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// reserved reports whether a variable says who or where one node is. Given to every
+// node, it would make them clash, or leave plain HTTP on loopback.
+func reserved(name string) bool {
+	setting, ours := strings.CutPrefix(name, envPrefix)
+	return ours && slices.Contains([]string{
+		"CONFIG", "NAME", "CREDENTIALS", "REGION", "HOME_REGION",
+		"LISTEN", "ADVERTISE", "PUBLIC_URL", "GOSSIP", "GOSSIP_ADVERTISE", "JOIN",
+		"TLS_CERT", "TLS_KEY", "ACME_DOMAIN", "ACME_EMAIL", "ACME_DIRECTORY",
+	}, setting)
+}
+
+// Ignored returns the names among NAME=VALUE pairs that the launcher keeps from its
+// nodes, because it chooses those settings for each.
+func Ignored(pairs []string) []string {
+	var names []string
+	for _, pair := range pairs {
+		if name, _, _ := strings.Cut(pair, "="); reserved(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// keyspace returns a region's own. A keyspace given for all of them is their prefix.
+func (e environment) keyspace(region string) string {
+	if prefix := e[envKeyspace]; prefix != "" {
+		return prefix + "_" + region
+	}
+	return "dunlin_" + region
+}
+
+// of returns a node's whole environment. As in production, an edge knows no database
+// and a core no token secret.
+func (e environment) of(node *Node) []string {
+	own := maps.Clone(e)
+	if node.Role == protocol.NodeCore {
+		own[envKeyspace] = e.keyspace(node.Region)
+		delete(own, envTokenSecret)
+	} else {
+		maps.DeleteFunc(own, func(name, _ string) bool {
+			return strings.HasPrefix(name, envCassandra) || strings.HasPrefix(name, envRedis)
+		})
+	}
+	pairs := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, envPrefix) })
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		pairs = append(pairs, name+"="+own[name])
+	}
+	return pairs
+}

@@ -1,0 +1,188 @@
+// Package launcher runs a whole Dunlin cluster on loopback: two regions with an edge in
+// each, two cores in the first and one in the second, on real Cassandra and Redis.
+//
+// Invariant: all that a cluster has is in one folder, with a record of each process, so
+// [Stop] leaves nothing behind however the start ended.
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/dunlin-im/dunlin/deploy/process"
+	"github.com/dunlin-im/dunlin/deploy/services"
+	"github.com/dunlin-im/dunlin/internal/token"
+)
+
+// The regions. Workspaces start in HomeRegion.
+const (
+	HomeRegion  = "east"
+	OtherRegion = "west"
+)
+
+// maxReplication is how many copies a local Cassandra keeps if it has that many nodes.
+const maxReplication = 3
+
+// Options describe a cluster. Only Dir is required.
+type Options struct {
+	// Dir is the cluster's folder. It must be new, empty, or an earlier cluster's.
+	Dir string
+	// Binary is the dunlin program. If it is empty, the launcher builds one.
+	Binary string
+	// Env holds NAME=VALUE pairs, of which the nodes get the DUNLIN_* ones, less those
+	// that [Ignored] lists. DUNLIN_TOKEN_SECRET sets the secret. DUNLIN_CASSANDRA and
+	// DUNLIN_REDIS name servers that already run, in place of the launcher's own.
+	Env []string
+	// Cassandra describes the launcher's own Cassandra.
+	Cassandra services.CassandraOptions
+	// Configure, if set, may change each node before any starts.
+	Configure func(*Node)
+	// Detach lets the cluster outlive this process.
+	Detach bool
+	// Progress, if set, is told of each slow step.
+	Progress io.Writer
+}
+
+// Cluster is a running cluster. Its methods that start or stop processes are not safe
+// for concurrent use.
+type Cluster struct {
+	Dir         string
+	Binary      string
+	TokenSecret string
+	// Nodes lists the cores, the home region's first, and then the edges.
+	Nodes []*Node
+	// Cassandra and Redis are nil if they are not the launcher's own.
+	Cassandra *services.Cassandra
+	Redis     *services.Redis
+
+	options Options
+	env     environment
+}
+
+// Start returns once the cluster serves and the default workspace may use both regions.
+// If it fails, it leaves nothing behind.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	if err := process.Supported(); err != nil {
+		return nil, err
+	}
+	c := &Cluster{options: options, env: newEnvironment(options.Env)}
+	c.TokenSecret = cmp.Or(c.env[envTokenSecret], rand.Text()+rand.Text())
+	if len(c.TokenSecret) < token.MinSecretBytes {
+		return nil, fmt.Errorf("%s has %d bytes: use %d or more", envTokenSecret, len(c.TokenSecret), token.MinSecretBytes)
+	}
+	c.env[envTokenSecret] = c.TokenSecret
+
+	folder, err := lockFolder(ctx, options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.unlock()
+	if err := folder.claim(); err != nil {
+		return nil, err
+	}
+	c.Dir = folder.path
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.kill(), folder.remove())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{
+		c.findBinary, c.startRedis, c.startCassandra, c.startNodes, c.AwaitServing, c.allowDefaultWorkspace,
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	for _, node := range c.Nodes {
+		if err := node.CheckLoopback(); err != nil {
+			return err
+		}
+	}
+	return c.writeManifest()
+}
+
+// Stop kills the cluster's processes and removes its folder.
+func (c *Cluster) Stop() error {
+	err := c.kill()
+	_, stopErr := Stop(context.Background(), c.Dir)
+	return errors.Join(err, stopErr)
+}
+
+// kill ends the processes through the handles that started them, which wait for them.
+func (c *Cluster) kill() error {
+	var errs []error
+	for _, node := range c.Nodes {
+		errs = append(errs, node.Kill())
+	}
+	if c.Cassandra != nil {
+		errs = append(errs, c.Cassandra.Kill())
+	}
+	if c.Redis != nil {
+		errs = append(errs, c.Redis.Kill())
+	}
+	return errors.Join(errs...)
+}
+
+// Build builds the dunlin program into dir, and returns its path. The working directory
+// must be in Dunlin's module, or in one that requires it.
+func Build(ctx context.Context, dir string) (string, error) {
+	binary := filepath.Join(dir, "dunlin")
+	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/dunlin-im/dunlin/cmd/dunlin")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return binary, process.Run(build)
+}
+
+func (c *Cluster) findBinary(ctx context.Context) (err error) {
+	if c.options.Binary != "" {
+		c.Binary, err = exec.LookPath(c.options.Binary)
+		return err
+	}
+	c.say("Building dunlin.")
+	c.Binary, err = Build(ctx, c.Dir)
+	return err
+}
+
+func (c *Cluster) startRedis(ctx context.Context) (err error) {
+	if c.env[envRedis] != "" {
+		return nil
+	}
+	if c.Redis, err = services.NewRedis(ctx, c.serviceOptions()); err != nil {
+		return err
+	}
+	c.env[envRedis] = c.Redis.URL()
+	c.say("Starting Redis on %s.", c.Redis.Address)
+	return c.Redis.Start(ctx)
+}
+
+func (c *Cluster) startCassandra(ctx context.Context) (err error) {
+	if c.env[envCassandra] == "" {
+		if c.Cassandra, err = services.NewCassandra(ctx, c.serviceOptions(), c.options.Cassandra); err != nil {
+			return err
+		}
+		c.env[envCassandra] = strings.Join(c.Cassandra.Addresses(), ",")
+		c.say("Starting Cassandra on %s.", c.env[envCassandra])
+		if err := c.Cassandra.Start(ctx); err != nil {
+			return err
+		}
+	}
+	nodes := len(strings.Split(c.env[envCassandra], ","))
+	c.env[envReplication] = cmp.Or(c.env[envReplication], strconv.Itoa(min(nodes, maxReplication)))
+	return nil
+}
+
+func (c *Cluster) serviceOptions() services.Options {
+	return services.Options{Dir: c.Dir, Detach: c.options.Detach, Progress: c.options.Progress}
+}
+
+func (c *Cluster) say(format string, args ...any) { c.serviceOptions().Say(format, args...) }
