@@ -65,6 +65,8 @@ type Socket struct {
 	Listening bool
 }
 
+func (s Socket) exposed() bool { return s.Listening && !s.Local.Addr().Unmap().IsLoopback() }
+
 // Sockets returns the process's TCP sockets. It sees them only on Linux.
 func (id Identity) Sockets() ([]Socket, error) { return sockets(id.PID) }
 
@@ -75,7 +77,7 @@ func (id Identity) CheckLoopback() error {
 		return fmt.Errorf("list the sockets of %s: %w", id.Name, err)
 	}
 	for _, socket := range sockets {
-		if socket.Listening && !socket.Local.Addr().Unmap().IsLoopback() {
+		if socket.exposed() {
 			return fmt.Errorf("%s listens on %s, which is not loopback", id.Name, socket.Local)
 		}
 	}

@@ -28,6 +28,10 @@ func findJava(ctx context.Context) (string, error) {
 		installed, _ := filepath.Glob(pattern) // the patterns are well formed
 		candidates = append(candidates, installed...)
 	}
+	return pickJava(ctx, candidates)
+}
+
+func pickJava(ctx context.Context, candidates []string) (string, error) {
 	found := ""
 	for _, java := range candidates {
 		output, err := exec.CommandContext(ctx, java, "-version").CombinedOutput()
@@ -39,7 +43,7 @@ func findJava(ctx context.Context) (string, error) {
 		if major, _, _ := strings.Cut(version, "."); major == "17" {
 			return java, nil
 		}
-		found = fmt.Sprintf(" (Java %s is installed, but Cassandra %s does not run on it here)", version, CassandraVersion)
+		found = fmt.Sprintf(" (found only Java %s)", version)
 	}
 	return "", fmt.Errorf("missing Java 17%s: install it (apt-get install openjdk-17-jre-headless, or brew install openjdk@17), or point JAVA_HOME at it", found)
 }
