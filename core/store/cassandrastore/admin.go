@@ -2,7 +2,6 @@ package cassandrastore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -88,14 +87,6 @@ func datacentersOf(hosts []*gocql.HostInfo) (names []string) {
 // query goes to the first of nodes that has a connection.
 func (a *admin) query(ctx context.Context, nodes []*gocql.HostInfo, statement string, args ...any) *gocql.Query {
 	return a.session.Query(statement, args...).Consistency(gocql.LocalOne).WithContext(context.WithValue(ctx, chosenKey{}, nodes))
-}
-
-// found reports whether a query's Scan found a row.
-func found(err error) (bool, error) {
-	if errors.Is(err, gocql.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 // chosenNode is a host policy that lets each query choose, and lists the hosts.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,15 +32,18 @@ type client struct {
 	keeper      sync.WaitGroup
 }
 
-func connect(config Config) (*client, error) {
+func connect(ctx context.Context, config Config) (*client, error) {
 	c := &client{config: config, lost: make(chan struct{}, 1)}
 	session, err := c.newSession()
+	// A keyspace that another core is creating is listed a moment before it can be used.
+	for attempt := 1; err != nil && attempt < attempts && pause(ctx); attempt++ {
+		session, err = c.newSession()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connect: %w", err)
 	}
 	c.session.Store(session)
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
+	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.keeper.Go(func() { c.keepConnected(ctx) })
 	return c, nil
 }
@@ -83,15 +87,23 @@ func (c *client) keepConnected(ctx context.Context) {
 			if !c.unreachable.Swap(true) && ctx.Err() == nil {
 				c.config.Logger.Error("no Cassandra node can be reached", "error", err)
 			}
-			select {
-			case <-time.After(reconnectInterval):
-			case <-ctx.Done():
+			if !pause(ctx) {
 				return
 			}
 		}
 		if c.unreachable.Swap(false) {
 			c.config.Logger.Info("Cassandra can be reached again")
 		}
+	}
+}
+
+// pause waits between tries to connect, and reports whether to make another.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(reconnectInterval):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
@@ -138,12 +150,12 @@ func (c *client) do(ctx context.Context, partition key, request func(context.Con
 
 // isRefusal reports whether every node would answer a request with the same error.
 func isRefusal(err error) bool {
+	return hasCode(err, gocql.ErrCodeSyntax, gocql.ErrCodeInvalid, gocql.ErrCodeUnauthorized)
+}
+
+func hasCode(err error, codes ...int) bool {
 	answer, ok := errors.AsType[gocql.RequestError](err)
-	if !ok {
-		return false
-	}
-	code := answer.Code()
-	return code == gocql.ErrCodeSyntax || code == gocql.ErrCodeInvalid || code == gocql.ErrCodeUnauthorized
+	return ok && slices.Contains(codes, answer.Code())
 }
 
 // conditional runs a statement with an IF, and returns what column holds afterwards,

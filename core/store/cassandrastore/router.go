@@ -3,6 +3,7 @@ package cassandrastore
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,15 +61,10 @@ func (r *router) Pick(query gocql.ExecutableQuery) gocql.NextHost {
 		if len(passedOver) == 0 {
 			return nil
 		}
-		// Of several suspects, the one that failed longest ago is the likeliest to be back.
-		best := 0
-		for i, host := range passedOver {
-			if r.failedAt(host.Info()).Before(r.failedAt(passedOver[best].Info())) {
-				best = i
-			}
-		}
-		host := passedOver[best]
-		passedOver = append(passedOver[:best], passedOver[best+1:]...)
+		// The suspect that failed longest ago is the likeliest to be back.
+		slices.SortFunc(passedOver, func(a, b gocql.SelectedHost) int { return r.failedAt(a.Info()).Compare(r.failedAt(b.Info())) })
+		host := passedOver[0]
+		passedOver = passedOver[1:]
 		return watchedHost{host, r}
 	}
 }

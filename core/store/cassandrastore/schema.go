@@ -3,6 +3,7 @@ package cassandrastore
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -49,12 +50,12 @@ func createTable(keyspace, name, columns string, options ...string) string {
 func (a *admin) ensureKeyspace(ctx context.Context) error {
 	var replication map[string]string
 	var durable bool
-	exists, err := found(a.query(ctx, a.nodes, `SELECT replication, durable_writes FROM system_schema.keyspaces WHERE keyspace_name = ?`, a.config.Keyspace).Scan(&replication, &durable))
-	if err != nil {
-		return fmt.Errorf("look for the keyspace: %w", err)
-	}
-	if exists {
+	const lookUp = `SELECT replication, durable_writes FROM system_schema.keyspaces WHERE keyspace_name = ?`
+	switch err := a.query(ctx, a.nodes, lookUp, a.config.Keyspace).Scan(&replication, &durable); {
+	case err == nil:
 		return checkKeyspace(a.config, a.datacenter, replication, durable)
+	case !errors.Is(err, gocql.ErrNotFound):
+		return fmt.Errorf("look for the keyspace: %w", err)
 	}
 	copies := a.config.Replication
 	if copies == 0 {
@@ -86,10 +87,9 @@ func schemaRecord() store.RecordName { return store.RecordName{Name: "schema"} }
 // migrate changes nothing if the schema is current, so a core then needs no right to.
 // Every core sends its changes to the same node, which applies them one at a time.
 func (a *admin) migrate(ctx context.Context, registry store.Registry) error {
-	var stored []byte
-	exists, err := found(a.query(ctx, a.nodes, `SELECT table_name FROM system_schema.tables WHERE keyspace_name = ? AND table_name = 'registry'`, a.config.Keyspace).Scan(new(string)))
-	if exists {
-		stored, err = registry.Get(ctx, schemaRecord())
+	stored, err := registry.Get(ctx, schemaRecord())
+	if hasCode(err, gocql.ErrCodeInvalid) {
+		err = nil // there is no registry yet
 	}
 	for steps := migrations(a.config.Keyspace); err == nil; {
 		var version int
@@ -104,6 +104,11 @@ func (a *admin) migrate(ctx context.Context, registry store.Registry) error {
 			if err := a.query(ctx, a.nodes, statement).Exec(); err != nil {
 				return fmt.Errorf("migrate to schema version %d: %w", version+1, err)
 			}
+		}
+		// The driver waits only after a statement that changed something, and another
+		// core may have got there first. Nodes that are down never agree.
+		if err := a.session.AwaitSchemaAgreement(ctx); err != nil {
+			a.config.Logger.Warn("not every Cassandra node has the new schema yet", "error", err)
 		}
 		stored, err = registry.Swap(ctx, schemaRecord(), stored, []byte(strconv.Itoa(version+1)))
 	}

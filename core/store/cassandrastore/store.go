@@ -55,7 +55,7 @@ func open(ctx context.Context, config Config) (*Store, error) {
 	if err := admin.ensureKeyspace(ctx); err != nil {
 		return nil, err
 	}
-	db, err := connect(config)
+	db, err := connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func newClient(config Config) (redis.UniversalClient, error) {
 	scheme, topology, _ := strings.Cut(scheme, "+")
 	url := scheme + "://" + rest
 	switch {
-	case rest == "":
+	case rest == "" || (!isURL && strings.Contains(rest, ",")):
 	case topology == "":
 		if o, err := redis.ParseURL(url); err == nil {
 			o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, -1, 1

@@ -86,6 +86,33 @@ func testJournalTrim(t *testing.T, f *fixture) {
 	f.wantJournal(6, 10, "e")
 }
 
+// testLongJournal goes far enough for a backend that deletes in bulk to do so.
+func testLongJournal(t *testing.T, f *fixture) {
+	const takeover, end = 100, 600
+	var records []string
+	for position := uint64(1); position <= end; position++ {
+		records = append(records, fmt.Sprint(position))
+		if position == takeover {
+			check(t, f.takeOver(position, records[position-1]))
+		} else {
+			check(t, f.append(position, records[position-1]))
+		}
+	}
+	f.wantJournal(1, 2*end, records...)
+	f.wantJournal(250, 10, records[249:259]...)
+	check(t, f.Trim(t.Context(), f.shard, end))
+	f.wantJournal(end, 10, records[end-1])
+	wantConflict(t, "the old owner's Append", f.append(takeover, "zombie"))
+	wantConflict(t, "the old owner's CheckFence", f.CheckFence(t.Context(), f.shard, takeover-1))
+	wantConflict(t, "the CheckFence of an owner that missed an answer", f.CheckFence(t.Context(), f.shard, takeover-2))
+	for _, position := range []uint64{2, takeover + 1, 300, end - 1} {
+		wantConflict(t, fmt.Sprint("a Takeover at ", position), f.takeOver(position, "late"))
+		_, err := f.Read(t.Context(), f.shard, position, 10)
+		wantConflict(t, fmt.Sprint("a Read at ", position), err)
+	}
+	check(t, f.CheckFence(t.Context(), f.shard, end))
+}
+
 func testJournalRivals(t *testing.T, f *fixture) {
 	outcomes := make([]error, 4)
 	var rivals sync.WaitGroup
@@ -104,29 +131,4 @@ func testJournalRivals(t *testing.T, f *fixture) {
 		t.Fatalf("outcomes = %v, want one winner", outcomes)
 	}
 	f.wantJournal(1, 10, fmt.Sprint(winner))
-}
-
-func testRegistry(t *testing.T, f *fixture) {
-	name := store.RecordName{Workspace: f.id.Workspace, Name: "record"}
-	if got := must(f.Get(t.Context(), name))(t); got != nil {
-		t.Fatalf("Get of nothing = %q", got)
-	}
-	for _, step := range []struct {
-		old         []byte
-		value, want string
-	}{
-		{nil, "a", "a"},
-		{nil, "b", "a"},
-		{[]byte("stale"), "b", "a"},
-		{[]byte("a"), "b", "b"},
-	} {
-		swapped := must(f.Swap(t.Context(), name, step.old, []byte(step.value)))(t)
-		if got := must(f.Get(t.Context(), name))(t); string(swapped) != step.want || string(got) != step.want {
-			t.Errorf("Swap(%q, %q) = %q and left %q, want %q", step.old, step.value, swapped, got, step.want)
-		}
-	}
-	name.Workspace += "x"
-	if got := must(f.Get(t.Context(), name))(t); got != nil {
-		t.Errorf("another workspace reads %q", got)
-	}
 }

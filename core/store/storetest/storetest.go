@@ -18,6 +18,11 @@ func Run(t *testing.T, open func(*testing.T) (s store.Store, shard int)) {
 		"a journal position is won once":              testJournalFence,
 		"a trimmed position is never won again":       testJournalTrim,
 		"of rivals for a position, exactly one wins":  testJournalRivals,
+		"a long journal is read and trimmed":          testLongJournal,
+		"a large channel reads back whole":            testLargeChannel,
+		"seats follow every projection":               testSeatsFollow,
+		"a head is never seen before its rows":        testHeadComesLast,
+		"of rival swaps, exactly one wins":            testRegistryRivals,
 		"a channel's head and info are projected":     testChannel,
 		"members are indexed both ways":               testMembers,
 		"a repeated or stale projection does nothing": testStaleProjection,
@@ -49,6 +54,9 @@ type fixture struct {
 // project stores changes as the shard's next commit. One with no channel is for f.id.
 func (f *fixture) project(changes ...*store.Change) *store.Projection {
 	f.t.Helper()
+	if f.position == 0 {
+		check(f.t, f.takeOver(1, "owner")) // a cache serves only an owner
+	}
 	for _, change := range changes {
 		if change.ChannelId == "" {
 			change.Workspace, change.ChannelId = f.id.Workspace, f.id.ID
