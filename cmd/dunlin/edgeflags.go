@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/token"
@@ -49,9 +50,15 @@ func (f *edgeFlags) config(certificates string, logger *slog.Logger) (edge.Confi
 	return config, config.Validate()
 }
 
-func (f *edgeFlags) verifier(ctx context.Context, secret []byte, logger *slog.Logger) (*token.Verifier, error) {
-	if len(secret) < token.MinSecretBytes {
-		return nil, fmt.Errorf("the token secret has %d bytes, few enough to guess from one token: use %d or more", len(secret), token.MinSecretBytes)
+// addTokens gives config what follows from the token secret, which may be empty.
+func (f *edgeFlags) addTokens(ctx context.Context, config *edge.Config, secret []byte) (err error) {
+	if len(secret) > 0 {
+		if len(secret) < token.MinSecretBytes {
+			return fmt.Errorf("the token secret has %d bytes, few enough to guess from one token: use %d or more", len(secret), token.MinSecretBytes)
+		}
+		host, _ := os.Hostname() // without one, the address alone tells edges apart
+		config.ResetSecret = fmt.Appendf(nil, "%s\x00%s\x00%s", secret, host, f.Listen)
 	}
-	return token.NewVerifier(ctx, token.Config{Secret: secret, JWKSURL: f.JWKSURL, Issuer: f.TokenIssuer, Audience: f.TokenAudience, Logger: logger})
+	config.Verifier, err = token.NewVerifier(ctx, token.Config{Secret: secret, JWKSURL: f.JWKSURL, Issuer: f.TokenIssuer, Audience: f.TokenAudience, Logger: config.Logger})
+	return err
 }

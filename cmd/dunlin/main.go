@@ -14,6 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/internal/chat"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -39,6 +40,11 @@ type commands struct {
 	Chat    chatCommand    `cmd:"" help:"Chat in the terminal."`
 	Send    sendCommand    `cmd:"" help:"Send one message."`
 	History historyCommand `cmd:"" help:"Print a channel's latest messages."`
+	Status  statusCommand  `cmd:"" help:"Show a deployment's nodes, sessions and shards."`
+
+	Edge    edgeCommand    `cmd:"" group:"In a cluster:" help:"Run an edge, where clients connect."`
+	Core    coreCommand    `cmd:"" group:"In a cluster:" help:"Run a core, which orders and stores a region's channels."`
+	Cluster clusterCommand `cmd:"" group:"In a cluster:" help:"Set up a cluster."`
 
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 }
@@ -67,6 +73,7 @@ func newParser(parsed *commands, streams console) *kong.Kong {
 			"version":    version(),
 			"data":       defaultData,
 			"listen":     defaultListen,
+			"shards":     strconv.Itoa(core.DefaultShards),
 			"rate_limit": strconv.Itoa(protocol.DefaultRateLimit),
 		},
 	)

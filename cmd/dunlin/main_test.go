@@ -165,7 +165,7 @@ func TestDocsNameEveryServerFlag(t *testing.T) {
 	check(t, err)
 	for _, command := range newParser(new(commands), console{}).Model.Children {
 		for _, flag := range command.Flags {
-			if command.Name == "serve" && !strings.Contains(string(docs), "`--"+flag.Name+"`") {
+			if flagNamed(command.Flags, configFlag) != nil && !flag.Hidden && !strings.Contains(string(docs), "`--"+flag.Name+"`") {
 				t.Errorf("docs/configuration.md lacks --%s", flag.Name)
 			}
 		}

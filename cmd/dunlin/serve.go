@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
-	"os"
 	"strconv"
-	"time"
 
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
@@ -18,27 +15,16 @@ import (
 	"github.com/dunlin-im/dunlin/internal/datadir"
 )
 
-// stopTimeout bounds each stage of a stop: the edge, and then the core.
-const stopTimeout = 10 * time.Second
-
 type serveCommand struct {
-	Data      datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
-	RateLimit float64     `default:"${rate_limit}" help:"Commands a second for each user; 0 is no limit."`
+	Data datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
+	rateFlags
 	configurable
 	logFlags
 	edgeFlags
 }
 
 func (c *serveCommand) Help() string {
-	return "Each flag can also be a DUNLIN_* variable or a key in the --config file. Without --token-secret, one is generated and kept in the data folder."
-}
-
-// Validate is kong's hook.
-func (c *serveCommand) Validate() error {
-	if c.RateLimit < 0 || math.IsNaN(c.RateLimit) || c.RateLimit > math.MaxInt32 {
-		return errors.New("--rate-limit must be a number of commands a second, or 0 for no limit")
-	}
-	return nil
+	return serverHelp + " Without --token-secret, one is generated and kept in the data folder."
 }
 
 func (c *serveCommand) Run(ctx context.Context, streams console) error {
@@ -76,11 +62,9 @@ func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *c
 			return fmt.Errorf("keep a token secret: %w", err)
 		}
 	}
-	if config.Verifier, err = c.verifier(ctx, secret, logger); err != nil {
+	if err := c.addTokens(ctx, &config, secret); err != nil {
 		return err
 	}
-	host, _ := os.Hostname() // without one, the address alone tells servers apart
-	config.ResetSecret = fmt.Appendf(nil, "%s\x00%s\x00%s", secret, host, c.Listen)
 	server, err := edge.Listen(config, running)
 	if err != nil {
 		return err
@@ -93,13 +77,6 @@ func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *c
 		logger.Info("stopping")
 	}
 	return errors.Join(err, within(ctx, stopTimeout, server.Shutdown))
-}
-
-// within calls stop with a deadline of its own, since ctx has usually ended.
-func within(ctx context.Context, timeout time.Duration, stop func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-	defer cancel()
-	return stop(ctx)
 }
 
 func (c *serveCommand) printWelcome(out io.Writer, url string) {

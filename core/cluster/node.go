@@ -9,6 +9,7 @@ package cluster
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -74,12 +75,18 @@ func (n *Node) self(serving bool) *Peer {
 	return &Peer{Name: n.Name, Region: n.Region, Shards: n.Shards.Count(), Serving: serving}
 }
 
-// SetPeers tells the node which other cores it can reach.
-func (n *Node) SetPeers(peers []*Peer) { n.update(func() { n.peers = peers }) }
+// SetPeers tells the node which other cores it can reach. Calls of reachable do not
+// overlap, so the last answer is the latest.
+func (n *Node) SetPeers(reachable func() []*Peer) { n.update(func() { n.peers = reachable() }) }
 
 // SetServing says whether this core takes a share of its region's shards. Once it
 // does not, [Node.AwaitHandover] tells when it has let go of them.
 func (n *Node) SetServing(serving bool) { n.update(func() { n.serving = serving }) }
+
+// HasSuccessor reports whether another core is serving this one's region.
+func (n *Node) HasSuccessor() bool {
+	return slices.ContainsFunc(n.topology.Load().peers, func(p *Peer) bool { return p.Serving && p.Region == n.Region })
+}
 
 func (n *Node) update(change func()) {
 	n.mu.Lock()

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/dunlin-im/dunlin/internal/pki"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+type clusterCommand struct {
+	Init clusterInitCommand `cmd:"" help:"Create a cluster's certificate authority, gossip key and node certificates."`
+}
+
+type clusterInitCommand struct {
+	Dir  string   `arg:"" help:"The folder to keep them in. Run the command on it again to add nodes."`
+	Core []string `placeholder:"NAME" env:"-" help:"The names of cores."`
+	Edge []string `placeholder:"NAME" env:"-" help:"The names of edges."`
+}
+
+func (c *clusterInitCommand) Run(streams console) error {
+	var nodes []pki.Node
+	for _, name := range c.Core {
+		nodes = append(nodes, pki.Node{Name: name, Role: protocol.NodeCore})
+	}
+	for _, name := range c.Edge {
+		nodes = append(nodes, pki.Node{Name: name, Role: protocol.NodeEdge})
+	}
+	if len(nodes) == 0 {
+		return errors.New("name at least one node, with --core or --edge")
+	}
+	if err := pki.Init(c.Dir, nodes); err != nil {
+		return err
+	}
+	fmt.Fprintln(streams.out, "Copy each node its own folder and nothing else; the rest can make new nodes, so keep it safe.")
+	for _, node := range nodes {
+		fmt.Fprintf(streams.out, "  dunlin %s --credentials %s ...\n", node.Role, filepath.Join(c.Dir, node.Name))
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/core/store/cassandrastore"
+	"github.com/dunlin-im/dunlin/core/store/rediscache"
+)
+
+// storageFlags say where a region's data is.
+type storageFlags struct {
+	Cassandra            []string `required:"" placeholder:"HOST[:PORT]" group:"Storage" help:"Some of the region's Cassandra nodes."`
+	CassandraKeyspace    string   `placeholder:"NAME" group:"Storage" help:"The region's keyspace, which is created if need be (dunlin_REGION)."`
+	CassandraDatacenter  string   `placeholder:"NAME" group:"Storage" help:"The one datacenter to use. By default, that of --cassandra."`
+	CassandraReplication int      `default:"3" group:"Storage" help:"The copies in a keyspace that has to be created."`
+	CassandraUser        string   `placeholder:"NAME" group:"Storage" help:"The role to log in as."`
+	CassandraPassword    string   `placeholder:"SECRET" group:"Storage" help:"Its password. Prefer the variable: other users can see a flag."`
+	CassandraTLS         bool     `group:"Storage" help:"Use TLS. Any of the three files implies it."`
+	CassandraCA          string   `placeholder:"FILE" group:"Storage" help:"PEM roots to trust instead of the system's."`
+	CassandraCert        string   `placeholder:"FILE" group:"Storage" help:"A PEM client certificate."`
+	CassandraKey         string   `placeholder:"FILE" group:"Storage" help:"Its PEM key."`
+	AcceptLostAcks       bool     `group:"Storage" help:"Serve even if Cassandra's commitlog_sync lets a loss of power take acknowledged messages."`
+
+	Redis   string `placeholder:"URL" group:"Storage" help:"A cache of heads and read cursors: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
+	RedisCA string `placeholder:"FILE" group:"Storage" help:"PEM roots to trust instead of the system's."`
+}
+
+func (f *storageFlags) open(ctx context.Context, region string, logger *slog.Logger) (_ store.Store, closeAll func() error, _ error) {
+	keyspace := cmp.Or(f.CassandraKeyspace, "dunlin_"+strings.ReplaceAll(region, "-", "_"))
+	cassandra, err := cassandrastore.Open(ctx, cassandrastore.Config{
+		Hosts: f.Cassandra, Keyspace: keyspace, Datacenter: f.CassandraDatacenter, Replication: f.CassandraReplication,
+		Username: f.CassandraUser, Password: f.CassandraPassword,
+		TLS: f.CassandraTLS, CAFile: f.CassandraCA, CertFile: f.CassandraCert, KeyFile: f.CassandraKey,
+		AcceptLostAcks: f.AcceptLostAcks, Logger: logger,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	if f.Redis == "" {
+		return cassandra, cassandra.Close, nil
+	}
+	rediscache.SetDriverLogger(logger)
+	cached, err := rediscache.Wrap(cassandra, rediscache.Config{URL: f.Redis, CAFile: f.RedisCA, Prefix: keyspace, Logger: logger})
+	if err != nil {
+		return nil, nil, errors.Join(err, cassandra.Close())
+	}
+	return cached, func() error { return errors.Join(cached.Close(), cassandra.Close()) }, nil
+}

@@ -1,0 +1,253 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dunlin-im/dunlin/core/cluster"
+	"github.com/dunlin-im/dunlin/core/edges"
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/gossip"
+	"github.com/dunlin-im/dunlin/internal/link"
+	"github.com/dunlin-im/dunlin/protocol"
+	"github.com/dunlin-im/dunlin/protocol/relay"
+)
+
+const (
+	// clusterProjectDelay is long because each row written costs a round trip. A
+	// successor replays at most this much of a journal.
+	clusterProjectDelay = 2 * time.Second
+	// settleTimeout bounds each wait for other nodes as a core starts or stops.
+	settleTimeout = 3 * time.Second
+)
+
+// ClusterConfig configures [Join].
+type ClusterConfig struct {
+	Config
+	// HomeRegion is where workspaces start. It is the same on every core.
+	HomeRegion string
+	// Links has the gossip that says who this core is.
+	Links link.Config
+	// Listener is the port that gossip advertises. Join closes it, even if it fails.
+	Listener net.Listener
+}
+
+// Clustered is a core that shares its region's store with others, for edges elsewhere.
+type Clustered struct {
+	config ClusterConfig
+	self   gossip.Node
+	front  *front
+	node   *cluster.Node
+	server *link.Server
+	mesh   *link.Mesh
+	edges  *edges.Edges
+	epoch  atomic.Pointer[string]
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
+}
+
+// Join links to the cluster's other nodes, and returns once it is taking its share
+// of the region's shards.
+func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
+	c := &Clustered{config: config, self: config.Links.Gossip.Self()}
+	shards, _, err := config.newShards(ctx, c.self.Region, config.HomeRegion, clusterProjectDelay)
+	if err != nil {
+		return nil, errors.Join(err, config.Listener.Close())
+	}
+	c.server = link.NewServer(config.Links, shards.Count())
+	c.edges = edges.New(c.server, forEdges{c})
+	shards.OnUnannounced = c.edges.ResyncAll
+	c.node = cluster.New(cluster.Config{
+		Name: c.self.Name, Region: c.self.Region, HomeRegion: config.HomeRegion, Shards: shards, Flush: c.edges.Flush, Logger: config.Logger,
+	})
+	c.front = newFront(config.Config, shards, c.node, c.node.Workspaces, c.status, c.clusterEpoch)
+	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Handle(uint32(r.Method), r.Body, r.Reply) }, c.edges)
+	c.mesh = link.NewMesh(config.Links, nil)
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	c.stopWatching = stop
+	c.watching.Go(func() { c.watchCores(watching) })
+
+	// Serving before these are in would take shards only to give them back, and would
+	// make the edges that it missed resync.
+	within(ctx, settleTimeout, c.awaitCores)
+	within(ctx, settleTimeout, c.edges.AwaitTables)
+	if err := c.checkOtherRegions(ctx); err != nil {
+		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
+	}
+	c.setState(protocol.NodeServing)
+	return c, nil
+}
+
+// within gives wait a limited time, after which the caller carries on regardless.
+func within(ctx context.Context, timeout time.Duration, wait func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_ = wait(ctx)
+}
+
+func (c *Clustered) setState(state protocol.NodeState) {
+	c.server.SetState(state)
+	c.node.SetServing(state == protocol.NodeServing)
+	c.config.Links.Gossip.Update(func(self *gossip.Node) { self.Draining = state == protocol.NodeDraining })
+}
+
+// Close hands this core's shards and sessions to the others, and stops it. If it
+// returns an error, the store may still be in use.
+func (c *Clustered) Close(ctx context.Context) error {
+	// A region's last core needs its shards to finish the frames in progress.
+	c.node.SetServing(c.server.State() == protocol.NodeServing && !c.node.HasSuccessor())
+	within(ctx, settleTimeout, c.edges.Drain)
+	c.setState(protocol.NodeDraining)
+	err := errors.Join(c.node.AwaitHandover(ctx), c.edges.Close(ctx), c.node.Close(ctx))
+	c.front.close()
+	c.stopWatching()
+	c.watching.Wait()
+	c.mesh.Close()
+	return err
+}
+
+// watchCores keeps the node's topology in step with the links.
+func (c *Clustered) watchCores(ctx context.Context) {
+	for {
+		changed := c.mesh.Changed()
+		c.publishPeers()
+		// Learnt early, the epoch is at hand if the home region later goes down.
+		if c.epoch.Load() == nil && c.node.Serving(c.config.HomeRegion) {
+			c.watching.Go(func() { _, _ = c.clusterEpoch(ctx) })
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Clustered) publishPeers() {
+	c.node.SetPeers(func() (peers []*cluster.Peer) {
+		for _, core := range c.mesh.Cores() {
+			call := func(ctx context.Context, method uint32, body []byte) ([]byte, error) {
+				reply, err := core.Call(ctx, link.Method(method), body)
+				if errors.Is(err, link.ErrDown) {
+					return nil, cluster.ErrNoAnswer
+				}
+				return reply, err
+			}
+			peers = append(peers, &cluster.Peer{Name: core.Name, Region: core.Region, Shards: core.Shards, Serving: core.State == protocol.NodeServing, Call: call})
+		}
+		return peers
+	})
+}
+
+func (c *Clustered) linked(name string) (link.Core, bool) {
+	cores := c.mesh.Cores()
+	if i := slices.IndexFunc(cores, func(core link.Core) bool { return core.Name == name }); i >= 0 {
+		return cores[i], true
+	}
+	return link.Core{}, false
+}
+
+// awaitCores returns once every core that gossip lists is linked.
+func (c *Clustered) awaitCores(ctx context.Context) error {
+	defer c.publishPeers()
+	for {
+		linksChanged, membersChanged := c.mesh.Changed(), c.config.Links.Gossip.Changed()
+		if !slices.ContainsFunc(c.config.Links.Gossip.Members(), func(member gossip.Node) bool {
+			_, linked := c.linked(member.Name)
+			return member.Role == protocol.NodeCore && member.Name != c.self.Name && !linked
+		}) {
+			return nil
+		}
+		select {
+		case <-linksChanged:
+		case <-membersChanged:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// checkOtherRegions refuses to join regions that start their workspaces elsewhere,
+// since each workspace would then have two homes.
+func (c *Clustered) checkOtherRegions(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	checked := map[string]bool{c.self.Region: true}
+	for _, core := range c.mesh.Cores() {
+		if checked[core.Region] {
+			continue
+		}
+		checked[core.Region] = true
+		if stored, _ := c.node.RegistryIn(core.Region).Get(ctx, deploymentName()); stored != nil {
+			if _, err := decodeDeployment(stored, core.Region, c.config.HomeRegion); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// clusterEpoch returns the home region's epoch, of which each region keeps a copy.
+func (c *Clustered) clusterEpoch(ctx context.Context) (string, error) {
+	if known := c.epoch.Load(); known != nil {
+		return *known, nil
+	}
+	home := c.config.HomeRegion
+	epoch, err := getOrFix(ctx, c.config.Store, store.RecordName{Name: "epoch"}, func() ([]byte, error) {
+		stored, err := c.node.RegistryIn(home).Get(ctx, deploymentName())
+		if err != nil {
+			return nil, err
+		}
+		deployment, err := decodeDeployment(stored, home, home)
+		return []byte(deployment.GetEpoch()), err
+	})
+	if err != nil {
+		return "", fmt.Errorf("learn the cluster's epoch: %w", err)
+	}
+	c.epoch.Store(new(string(epoch)))
+	return string(epoch), nil
+}
+
+func (c *Clustered) status(ctx context.Context) *protocol.Status {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	shards, sessions := c.node.Status(ctx)
+	status := &protocol.Status{Shards: shards}
+	for _, member := range c.config.Links.Gossip.Members() {
+		node := protocol.NodeStatus{Name: member.Name, Role: member.Role, Region: member.Region, State: protocol.NodeServing, Address: member.Edge.URL, Sessions: member.Sessions}
+		if member.Draining {
+			node.State = protocol.NodeDraining
+		}
+		if member.Role == protocol.NodeCore {
+			node.Address, node.Sessions, node.State = member.RelayAddr, sessions[member.Name], protocol.NodeUnreachable
+			if core, linked := c.linked(member.Name); linked {
+				node.State = core.State
+			} else if member.Name == c.self.Name {
+				node.State = c.server.State()
+			}
+		}
+		status.Nodes = append(status.Nodes, node)
+	}
+	return status
+}
+
+// forEdges is an [edges.Core].
+type forEdges struct{ *Clustered }
+
+func (c forEdges) Attach(edge relay.Edge) edges.Sessions { return c.front.sockets.Connect(edge) }
+
+func (c forEdges) Admit(ctx context.Context, workspace string) (epoch string, regions []string, err error) {
+	return c.front.sockets.Admit(ctx, workspace)
+}
+
+func (c forEdges) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+	c.front.api.ServeREST(w, r, caller)
+}
