@@ -12,7 +12,8 @@ import (
 )
 
 // A killed server sends no word over QUIC, so devices listen for silence more keenly
-// than a phone would. That shortens each outage, and changes nothing else.
+// than a phone would. That shortens each outage, and changes nothing else. A cluster's
+// edges stay up, and its failovers need the usual patience.
 const (
 	keepAlive  = 2 * time.Second
 	patience   = 3 * time.Second
@@ -26,15 +27,16 @@ func transports() []dunlin.Transport {
 func listenerOf(channel *logChannel) string { return "listener-of-" + channel.id }
 
 // connect starts a device. The caller ends it with hangUp.
-func (r *replay) connect(user string, transport dunlin.Transport) (*dunlin.Conn, error) {
-	client, err := r.server.client(user, protocol.RoleMember)
+func (r *replay) connect(user string, transport dunlin.Transport, edge int) (*dunlin.Conn, error) {
+	client, err := r.target.Client(user, protocol.RoleMember, edge)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := client.Start(dunlin.Options{
-		Transport: transport, Device: string(transport),
-		KeepAlive: keepAlive, Patience: patience, MaxBackoff: maxBackoff,
-	})
+	options := dunlin.Options{Transport: transport, Device: string(transport), MaxBackoff: maxBackoff}
+	if !r.options.Cluster {
+		options.KeepAlive, options.Patience = keepAlive, patience
+	}
+	conn, err := client.Start(options)
 	if err == nil {
 		r.tally.opened()
 	}
@@ -50,8 +52,8 @@ func (r *replay) hangUp(conn *dunlin.Conn) {
 // what the devices received.
 func (r *replay) play(ctx context.Context, channel *logChannel) error {
 	var listeners []*listener
-	for _, transport := range transports() {
-		conn, err := r.connect(listenerOf(channel), transport)
+	for i, transport := range transports() {
+		conn, err := r.connect(listenerOf(channel), transport, channel.index/len(r.target.Regions)+i)
 		if err != nil {
 			return err
 		}
@@ -69,7 +71,7 @@ func (r *replay) play(ctx context.Context, channel *logChannel) error {
 	for _, l := range listeners {
 		_ = r.step(ctx, l.wait) // what is missing after the wait is named by the comparison
 		l.stop()
-		if err := compare(channel.lines, l.received, r.starts[channel]); err != nil {
+		if err := compare(channel.lines, l.received, r.starts[channel.index]); err != nil {
 			return fmt.Errorf("the listener over %s: %w", l.transport, errors.Join(err, l.err))
 		}
 	}
@@ -88,7 +90,8 @@ func (r *replay) sendLines(ctx context.Context, channel *logChannel) error {
 		conn := online[line.user]
 		if conn == nil {
 			var err error
-			if conn, err = r.connect(line.user, transports()[r.log.users[line.user]%len(transports())]); err != nil {
+			author, kinds := r.log.users[line.user], len(transports())
+			if conn, err = r.connect(line.user, transports()[author%kinds], author/kinds); err != nil {
 				return err
 			}
 			online[line.user] = conn
@@ -127,7 +130,7 @@ type listener struct {
 func (r *replay) listen(ctx context.Context, conn *dunlin.Conn, transport dunlin.Transport, channel *logChannel) *listener {
 	ctx, cancel := context.WithCancel(ctx)
 	l := &listener{transport: transport, cancel: cancel, done: make(chan struct{})}
-	last := r.starts[channel] + uint64(len(channel.lines))
+	last := r.starts[channel.index] + uint64(len(channel.lines))
 	go func() {
 		defer close(l.done)
 		for event, err := range conn.Events(ctx) {

@@ -32,6 +32,7 @@ type chatLog struct {
 type logChannel struct {
 	// name is the log's. It need not be a valid id, so the server knows the channel as id.
 	name, id string
+	index    int
 	lines    []logLine
 }
 
@@ -75,7 +76,7 @@ func readLog(source io.Reader) (*chatLog, error) {
 			return nil, fmt.Errorf("line %d: %w", number, cmp.Or(scanner.Err(), err))
 		}
 		if byName[name] == nil {
-			byName[name] = &logChannel{name: name, id: fmt.Sprintf("channel-%d", len(byName)+1)}
+			byName[name] = &logChannel{name: name, index: len(byName), id: fmt.Sprintf("channel-%d", len(byName)+1)}
 			log.channels = append(log.channels, byName[name])
 		}
 		if _, known := log.users[line.user]; !known {

@@ -1,7 +1,10 @@
 // Command replay sends a chat log through a Dunlin server while killing it, and
 // checks that nothing was lost, doubled, reordered or altered.
 //
-//	go run ./replay -bin PATH_TO_DUNLIN LOG.jsonl[.gz]
+//	go run ./replay -bin PATH_TO_DUNLIN [-cluster] LOG.jsonl[.gz]
+//
+// With -cluster, the channels are spread over a local cluster's regions and the devices
+// over its edges, and it is the cores that are killed, in turn.
 //
 // Each line of the log is a JSON object with the strings channel, user and text.
 package main
@@ -12,37 +15,33 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
+
+	"github.com/dunlin-im/dunlin/bench/internal/command"
+	"github.com/dunlin-im/dunlin/bench/internal/target"
 )
+
+// A cluster's commits are slower, so it takes more channels at once to keep it busy.
+const embeddedChannels, clusterChannels = 16, 128
 
 // settings are the command's flags.
 type settings struct {
-	binary   string
+	options  target.Options
 	kills    int
 	parallel int
 	linger   int
 	timeout  time.Duration
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:], os.Stdout)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "replay:", err)
-		os.Exit(1)
-	}
-}
+func main() { command.Main("replay", run) }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
 	var s settings
 	flags := flag.NewFlagSet("replay", flag.ExitOnError)
-	flags.StringVar(&s.binary, "bin", "", "the dunlin `binary` to test")
-	flags.IntVar(&s.kills, "kills", 5, "how many times to kill the server")
-	flags.IntVar(&s.parallel, "channels", 16, "how many channels to replay at once")
+	s.options.Register(flags)
+	flags.BoolVar(&s.options.Cluster, "cluster", false, "replay across a local cluster, not an embedded server")
+	flags.IntVar(&s.kills, "kills", 5, "how many times to kill the server, or a core")
+	flags.IntVar(&s.parallel, "channels", 0, fmt.Sprintf("how many channels to replay at once (default %d, or %d with -cluster)", embeddedChannels, clusterChannels))
 	flags.IntVar(&s.linger, "linger", 100, "an author stays connected if their next line is within this many `lines`")
 	flags.DurationVar(&s.timeout, "timeout", time.Minute, "how long any one step may take")
 	checkOnly := flags.Bool("check", false, "only read the log and print a summary")
@@ -54,10 +53,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	switch {
 	case flags.NArg() != 1:
 		return errors.New("name one log, after the flags; see -help")
-	case s.binary == "" && !*checkOnly:
-		return errors.New("-bin must name the dunlin binary")
-	case s.kills < 0 || s.linger < 0 || s.parallel < 1 || s.timeout <= 0:
-		return errors.New("-channels and -timeout must be above zero, and no flag below it")
+	case s.kills < 0 || s.linger < 0 || s.parallel < 0 || s.timeout <= 0:
+		return errors.New("-timeout must be above zero, and no flag below it")
+	case s.parallel == 0 && s.options.Cluster:
+		s.parallel = clusterChannels
+	case s.parallel == 0:
+		s.parallel = embeddedChannels
 	}
 
 	log, err := openLog(flags.Arg(0))

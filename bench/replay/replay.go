@@ -9,23 +9,26 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/dunlin-im/dunlin/bench/internal/command"
+	"github.com/dunlin-im/dunlin/bench/internal/target"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
-// replay is one run of a log against one server.
+// takeoverTime is how long a killed core stays down, if another can take its shards.
+const takeoverTime = 4 * time.Second
+
+// replay is one run of a log against one deployment.
 type replay struct {
 	settings
 	log    *chatLog
-	server *server
+	target *target.Target
 	// backend holds the server role.
 	backend *dunlin.Client
 	out     io.Writer
 	began   time.Time
-	// starts gives each channel's seq before its first line. It is fixed before any is sent.
-	starts map[*logChannel]uint64
+	// starts gives each channel's seq before its first line, by index. It is fixed before any is sent.
+	starts []uint64
 	tally  tally
 
 	killing sync.Mutex // held from a kill until the server is back
@@ -33,31 +36,18 @@ type replay struct {
 }
 
 func replayLog(ctx context.Context, log *chatLog, s settings, out io.Writer) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	server, err := newServer(s.binary, fail)
-	if err != nil {
-		return err
-	}
-	defer server.remove()
-	r := &replay{settings: s, log: log, server: server, out: out, starts: map[*logChannel]uint64{}}
-	if r.backend, err = server.client("replay-backend", protocol.RoleServer); err != nil {
-		return err
-	}
-	if err = r.run(ctx); ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	return target.Run(ctx, s.options, func(ctx context.Context, t *target.Target) (err error) {
+		r := &replay{settings: s, log: log, target: t, out: out, starts: make([]uint64, len(log.channels)), tally: tally{byEdge: map[string]int{}}}
+		if r.backend, err = t.Client("replay-backend", protocol.RoleServer, 0); err != nil {
+			return err
+		}
+		return r.run(ctx)
+	})
 }
 
 func (r *replay) run(ctx context.Context) error {
-	if err := r.step(ctx, r.server.start); err != nil {
+	if err := r.eachChannel(ctx, r.create); err != nil {
 		return err
-	}
-	for _, channel := range r.log.channels {
-		if err := r.step(ctx, func(ctx context.Context) error { return r.create(ctx, channel) }); err != nil {
-			return fmt.Errorf("create channel %q: %w", channel.name, err)
-		}
 	}
 	r.began = time.Now()
 	if err := r.eachChannel(ctx, r.play); err != nil {
@@ -83,47 +73,46 @@ func (r *replay) step(ctx context.Context, do func(context.Context) error) error
 }
 
 func (r *replay) eachChannel(ctx context.Context, do func(context.Context, *logChannel) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(r.parallel)
-	for _, channel := range r.log.channels {
-		group.Go(func() error {
-			if err := do(ctx, channel); err != nil {
-				return fmt.Errorf("channel %q: %w", channel.name, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return command.Each(ctx, len(r.log.channels), r.parallel, func(ctx context.Context, i int) error {
+		if err := do(ctx, r.log.channels[i]); err != nil {
+			return fmt.Errorf("channel %q: %w", r.log.channels[i].name, err)
+		}
+		return nil
+	})
 }
 
-// create makes a channel of its authors and its listener.
+// create makes a channel of its authors and its listener. Channels take the regions in turn.
 func (r *replay) create(ctx context.Context, channel *logChannel) error {
-	request := protocol.CreateChannelRequest{Kind: protocol.KindPrivate, ID: channel.id, Members: []string{listenerOf(channel)}}
-	if _, err := r.backend.CreateChannel(ctx, request); err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	region := r.target.Regions[channel.index%len(r.target.Regions)]
+	created, err := r.backend.CreateChannel(ctx, protocol.CreateChannelRequest{
+		Kind: protocol.KindPrivate, ID: channel.id, Region: region, Members: []string{listenerOf(channel)},
+	})
+	if err != nil {
+		return fmt.Errorf("create: %w", err)
+	}
+	if created.Region != region {
+		return fmt.Errorf("it was created in the region %q, not %q", created.Region, region)
 	}
 	var authors []string
 	for _, line := range channel.lines {
 		authors = append(authors, line.user)
 	}
 	slices.Sort(authors)
-	for users := range slices.Chunk(slices.Compact(authors), protocol.MaxUsersPerRequest) {
-		added, err := r.backend.AddMembers(ctx, channel.id, users...)
-		if err != nil {
-			return err
-		}
-		r.starts[channel] = added.Seq
+	if r.starts[channel.index], err = target.AddMembers(ctx, r.backend, channel.id, slices.Compact(authors)); err != nil {
+		return fmt.Errorf("add the authors: %w", err)
 	}
 	return nil
 }
 
-// killIfDue kills and restarts the server at even steps of progress. One sender
+// killIfDue kills and restarts a core at even steps of progress. One sender
 // does it, while the others' messages are in flight.
 func (r *replay) killIfDue(ctx context.Context, acked int64) error {
 	kills, total := int64(r.kills), int64(r.log.messages)
 	due := func(acked int64) int64 { return min(acked*(kills+1)/total, kills) }
 	for range due(acked) - due(acked-1) {
-		if err := r.step(ctx, r.restart); err != nil {
+		if err := r.restart(ctx); err != nil {
 			return err
 		}
 	}
@@ -134,12 +123,20 @@ func (r *replay) restart(ctx context.Context) error {
 	r.killing.Lock()
 	defer r.killing.Unlock()
 	killedAt, acked := time.Now(), r.tally.acked.Load()
-	r.server.kill()
-	if err := r.server.start(ctx); err != nil {
+	core := r.target.Cores[int(r.killed.Load())%len(r.target.Cores)]
+	if err := core.Kill(); err != nil {
 		return err
 	}
-	fmt.Fprintf(r.out, "kill %d:      at %.1f s, after %d messages; ready again in %.2f s\n",
-		r.killed.Add(1), killedAt.Sub(r.began).Seconds(), acked, time.Since(killedAt).Seconds())
+	if len(r.target.CoresOf(core.Region)) > 1 {
+		if err := command.Sleep(ctx, takeoverTime); err != nil {
+			return err
+		}
+	}
+	if err := r.target.Revive(ctx, core); err != nil {
+		return err
+	}
+	fmt.Fprintf(r.out, "kill %d:      %s at %.1f s, after %d messages; ready again in %.2f s\n",
+		r.killed.Add(1), core.Name, killedAt.Sub(r.began).Seconds(), acked, time.Since(killedAt).Seconds())
 	return nil
 }
 
@@ -154,7 +151,7 @@ func (r *replay) checkHistory(ctx context.Context, channel *logChannel) error {
 		history = append(history, message)
 	}
 	slices.Reverse(history)
-	if err := compare(channel.lines, history, r.starts[channel]); err != nil {
+	if err := compare(channel.lines, history, r.starts[channel.index]); err != nil {
 		return fmt.Errorf("history: %w", err)
 	}
 	return nil

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +20,8 @@ type tally struct {
 	overWebTransport, overWebSocket int
 	devices, open, mostOpen         int
 	reconnects                      int
+	// byEdge counts messages by the name of their edge, in a cluster.
+	byEdge map[string]int
 }
 
 // sent counts an ack, and returns how many there have been.
@@ -29,6 +33,9 @@ func (t *tally) sent(status dunlin.Status) int64 {
 		t.overWebTransport++
 	case dunlin.WebSocket:
 		t.overWebSocket++
+	}
+	if status.Edge.Name != "" {
+		t.byEdge[status.Edge.Name]++
 	}
 	return t.acked.Add(1)
 }
@@ -52,5 +59,8 @@ func (t *tally) print(out io.Writer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	fmt.Fprintf(out, "sent:        %d messages: %d over WebTransport, %d over WebSocket\n", t.acked.Load(), t.overWebTransport, t.overWebSocket)
+	for _, edge := range slices.Sorted(maps.Keys(t.byEdge)) {
+		fmt.Fprintf(out, "             %d through %s\n", t.byEdge[edge], edge)
+	}
 	fmt.Fprintf(out, "connections: %d, at most %d at once; %d reconnects\n", t.devices, t.mostOpen, t.reconnects)
 }

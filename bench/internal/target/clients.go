@@ -1,0 +1,61 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dunlin-im/dunlin/bench/internal/wire"
+	"github.com/dunlin-im/dunlin/internal/token"
+	"github.com/dunlin-im/dunlin/protocol"
+	dunlin "github.com/dunlin-im/dunlin/sdk/go"
+)
+
+const tokenLife = 24 * time.Hour
+
+// Client returns a client that stays on one edge. Edges are numbered round and round,
+// so any number names one.
+func (t *Target) Client(user string, role protocol.Role, edge int) (*dunlin.Client, error) {
+	signed, err := t.sign(user, role)
+	if err != nil {
+		return nil, err
+	}
+	return dunlin.New(dunlin.Config{URL: t.edge(edge), StayOnURL: true, Token: signed, HTTPClient: t.http})
+}
+
+// Dial opens a member's bare connection to an edge, numbered as for [Target.Client].
+func (t *Target) Dial(ctx context.Context, user string, edge int) (*wire.Conn, error) {
+	signed, err := t.sign(user, protocol.RoleMember)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Dial(ctx, t.edge(edge), signed)
+}
+
+func (t *Target) edge(number int) string { return t.Edges[number%len(t.Edges)] }
+
+func (t *Target) sign(user string, role protocol.Role) (string, error) {
+	return token.Sign([]byte(t.secret), protocol.Identity{User: user, Role: role}, time.Now().Add(tokenLife))
+}
+
+// AddMembers adds any number of users, and returns the channel's seq after the last.
+func AddMembers(ctx context.Context, client *dunlin.Client, channelID string, users []string) (seq uint64, err error) {
+	for some := range slices.Chunk(users, protocol.MaxUsersPerRequest) {
+		added, err := client.AddMembers(ctx, channelID, some...)
+		if err != nil {
+			return 0, err
+		}
+		seq = added.Seq
+	}
+	return seq, nil
+}
+
+// Users returns count made-up user ids, in order.
+func Users(count int) []string {
+	users := make([]string, count)
+	for i := range users {
+		users[i] = fmt.Sprintf("member-%07d", i)
+	}
+	return users
+}

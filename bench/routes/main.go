@@ -1,0 +1,105 @@
+// Command routes times each REST route and the socket's sync, one call at a time, on
+// a small data set and on one ten times as large, and prints a Markdown table.
+//
+//	go run ./routes -bin PATH_TO_DUNLIN [-cluster]
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/dunlin-im/dunlin/bench/internal/command"
+	"github.com/dunlin-im/dunlin/bench/internal/measure"
+	"github.com/dunlin-im/dunlin/bench/internal/target"
+)
+
+const (
+	// growth is how much larger the second data set is.
+	growth = 10
+	// stepTimeout turns a hang into a failure.
+	stepTimeout = 5 * time.Minute
+	// A heavy route is timed heavyShare times less often, but at least minSamples times.
+	heavyShare, minSamples = 40, 3
+)
+
+// timing is one route's samples on one data set.
+type timing struct {
+	name    string
+	samples measure.Latencies
+}
+
+func main() { command.Main("routes", run) }
+
+func run(ctx context.Context, args []string, out io.Writer) error {
+	options := target.Options{FullSpeed: true}
+	var small size
+	flags := flag.NewFlagSet("routes", flag.ExitOnError)
+	options.Register(flags)
+	flags.BoolVar(&options.Cluster, "cluster", false, "time a local cluster, not an embedded server")
+	samples := flags.Int("samples", 200, "how many times to call each route; heavy ones get a fortieth")
+	flags.IntVar(&small.messages, "messages", 10_000, "the small set's history in one channel")
+	flags.IntVar(&small.channels, "channels", 80, "the small set's channels of one user")
+	flags.IntVar(&small.members, "members", 1000, "the small set's members of one channel")
+	_ = flags.Parse(args) // it exits on an error
+	if flags.NArg() > 0 || *samples < 1 || small.channels < 1 || min(small.messages, small.members) < 2*(*samples) {
+		return errors.New("there are no arguments but flags; -samples and -channels must be above zero, and -messages and -members at least twice -samples")
+	}
+
+	large := size{growth * small.messages, growth * small.channels, growth * small.members}
+	var results [2][]timing
+	for i, size := range []size{small, large} {
+		if err := target.Run(ctx, options, func(ctx context.Context, t *target.Target) error {
+			data, err := fill(ctx, t, size)
+			if err != nil {
+				return fmt.Errorf("make the data set: %w", err)
+			}
+			defer data.hangUp()
+			results[i], err = timeRoutes(ctx, data.routes(), *samples)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(out, "Small: %s. Large: %s. Times are in milliseconds.\n\n", small, large)
+	printTable(out, results[0], results[1])
+	return nil
+}
+
+// timeRoutes calls each route a few times unmeasured, unless it is heavy, and then times it.
+func timeRoutes(ctx context.Context, routes []route, samples int) ([]timing, error) {
+	var timings []timing
+	for _, r := range routes {
+		unmeasured, measured := samples/4, samples
+		if r.heavy {
+			unmeasured, measured = 0, max(samples/heavyShare, minSamples)
+		}
+		t := timing{name: r.name}
+		for i := range unmeasured + measured {
+			took, err := r.time(ctx, i)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", r.name, err)
+			}
+			if i >= unmeasured {
+				t.samples = append(t.samples, took)
+			}
+		}
+		timings = append(timings, t)
+	}
+	return timings, nil
+}
+
+func printTable(out io.Writer, small, large []timing) {
+	fmt.Fprintln(out, "| route | calls | small p50 | small p99 | large p50 | large p99 | growth of p50 |")
+	fmt.Fprintln(out, "| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+	for i, t := range small {
+		fmt.Fprintf(out, "| %s | %d |", t.name, len(t.samples))
+		for _, samples := range []measure.Latencies{t.samples, large[i].samples} {
+			fmt.Fprintf(out, " %s | %s |", measure.Millis(samples.Percentile(50)), measure.Millis(samples.Percentile(99)))
+		}
+		fmt.Fprintf(out, " %.1f× |\n", large[i].samples.Percentile(50).Seconds()/t.samples.Percentile(50).Seconds())
+	}
+}
