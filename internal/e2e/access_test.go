@@ -34,11 +34,10 @@ func (u *user) wantStatuses(channelID string, statuses ...int) {
 
 const ok, forbidden, hidden = http.StatusOK, http.StatusForbidden, http.StatusNotFound
 
-func TestWhoMayDoWhat(t *testing.T) {
-	s := newServer(t)
+func testWhoMayDoWhat(t *testing.T, s *server) {
 	owner, member, stranger := s.member("alice"), s.member("bob"), s.member("eve")
 	compliance := s.as(protocol.Identity{User: "legal", Role: protocol.RoleCompliance})
-	admin := s.as(protocol.Identity{User: "root", Role: protocol.RoleAdmin})
+	admin := s.admin()
 	create := func(kind protocol.Kind) string {
 		return must(owner.CreateChannel(bounded(t), protocol.CreateChannelRequest{Kind: kind, Members: []string{"bob"}}))(t).ID
 	}
@@ -78,8 +77,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 	}
 }
 
-func TestPostingAsAnotherUser(t *testing.T) {
-	s := newServer(t)
+func testPostingAsAnotherUser(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice", "bob")
 	s.member("bob").want(forbidden, "POST /v1/messages", `{"channel_id":"c","text":"x","as_user":"alice"}`)
 	s.backend().want(forbidden, "POST /v1/messages", `{"channel_id":"c","text":"x","as_user":"eve"}`)
@@ -89,9 +87,8 @@ func TestPostingAsAnotherUser(t *testing.T) {
 	}
 }
 
-func TestSettingsNarrowMembersOnly(t *testing.T) {
-	s := newServer(t)
-	alice, admin := s.member("alice"), s.as(protocol.Identity{User: "root", Role: protocol.RoleAdmin})
+func testSettingsNarrowMembersOnly(t *testing.T, s *server) {
+	alice, admin := s.member("alice"), s.admin()
 	own := must(alice.CreateChannel(bounded(t), protocol.CreateChannelRequest{Kind: protocol.KindPrivate}))(t).ID
 	s.create(protocol.KindPublic, "open")
 	for _, tt := range []struct {
@@ -122,8 +119,7 @@ func TestSettingsNarrowMembersOnly(t *testing.T) {
 	}
 }
 
-func TestNothingCrossesWorkspaces(t *testing.T) {
-	s := newServer(t)
+func testNothingCrossesWorkspaces(t *testing.T, s *server) {
 	in := func(workspace, id string, role protocol.Role) *user {
 		return s.as(protocol.Identity{Workspace: workspace, User: id, Role: role})
 	}
@@ -156,8 +152,7 @@ func TestNothingCrossesWorkspaces(t *testing.T) {
 	aliceB.wantHistory("same", "news of b")
 }
 
-func TestCreatingAgainFindsTheChannel(t *testing.T) {
-	s := newServer(t)
+func testCreatingAgainFindsTheChannel(t *testing.T, s *server) {
 	ids, errs := make([]string, 8), make([]error, 8)
 	var openers sync.WaitGroup
 	for i := range ids {
@@ -188,8 +183,7 @@ func TestCreatingAgainFindsTheChannel(t *testing.T) {
 	s.member("x").want(http.StatusCreated, "POST /v1/channels", `{"kind":"dm","members":["y"]}`)
 }
 
-func TestGroupHasALimit(t *testing.T) {
-	s := newServer(t)
+func testGroupHasALimit(t *testing.T, s *server) {
 	users := make([]string, protocol.MaxGroupMembers+1)
 	for i := range users {
 		users[i] = fmt.Sprint("u", i)

@@ -10,8 +10,7 @@ import (
 
 var tooDeep = strings.Repeat(`{"a":`, 50_000) + "1" + strings.Repeat("}", 50_000)
 
-func TestBadFrameGetsAnErrorAndTheConnectionGoesOn(t *testing.T) {
-	s := newServer(t)
+func testBadFrameGetsAnErrorAndTheConnectionGoesOn(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	d := s.member("alice").dial()
 	for _, tt := range []struct {
@@ -43,12 +42,11 @@ func TestBadFrameGetsAnErrorAndTheConnectionGoesOn(t *testing.T) {
 		}
 	}
 	d.writef(`{"id":2, "background":true, "text":"fine", "channel_id":"c", "metadata":null, "type":"send"}`)
-	d.expect(protocol.TypeAck)
+	d.ack()
 	s.member("alice").wantHistory("c", "fine")
 }
 
-func TestBadRequestNamesTheCause(t *testing.T) {
-	s := newServer(t)
+func testBadRequestNamesTheCause(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	const bad = http.StatusBadRequest
 	for _, tt := range []struct {

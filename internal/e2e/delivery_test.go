@@ -11,8 +11,7 @@ import (
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
-func TestEveryDeviceGetsEachMessageByteForByte(t *testing.T) {
-	s := newServer(t)
+func testEveryDeviceGetsEachMessageByteForByte(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice", "bob")
 	sender := s.member("alice").dial()
 	devices := []*device{s.member("alice").dial(), s.member("bob").dial(), s.member("bob").dial()}
@@ -20,7 +19,7 @@ func TestEveryDeviceGetsEachMessageByteForByte(t *testing.T) {
 	sent := []string{" two\nlines\r\n\x00\x1b[2J", `<b>&amp;"\u0041"`, "e\u0301 \u2028 مرحبا \ufffd", strings.Repeat("😀", protocol.MaxTextChars)}
 	for i, text := range sent {
 		sender.writef(`{"type":"send","id":%d,"channel_id":"c","text":%s,"metadata":{ "n": 1.50 }}`, i, must(protocol.Marshal(text))(t))
-		ack := sender.expect(protocol.TypeAck)
+		ack := sender.ack()
 		if id := decode[protocol.Header](t, ack).ID; id == nil || *id != int64(i) {
 			t.Errorf("ack %s, want id %d", ack.line, i)
 		}
@@ -36,11 +35,11 @@ func TestEveryDeviceGetsEachMessageByteForByte(t *testing.T) {
 	s.member("bob").wantHistory("c", sent...)
 }
 
-func TestDeviceReconnectsInTheMiddleOfABurst(t *testing.T) {
+func testDeviceReconnectsInTheMiddleOfABurst(t *testing.T, s *server) {
 	for _, transport := range transports {
 		t.Run(string(transport), func(t *testing.T) {
-			s := newServer(t)
-			s.create(protocol.KindPrivate, "c", "alice", "bob")
+			id := string(transport)
+			s.create(protocol.KindPrivate, id, "alice", "bob")
 			sender := s.member("alice").connect(dunlin.Options{Transport: transport})
 			listener := s.member("bob").connect(dunlin.Options{Transport: transport})
 			const total, perConnection = 2000, 333
@@ -48,7 +47,7 @@ func TestDeviceReconnectsInTheMiddleOfABurst(t *testing.T) {
 			for got < total {
 				// Part of the burst is sent before the reconnection, and part races it.
 				for ahead := min(got+perConnection+400, total); sent < ahead; sent++ {
-					must(sender.Enqueue(protocol.SendRequest{ChannelID: "c", Text: numbered(sent)}))(t)
+					must(sender.Enqueue(protocol.SendRequest{ChannelID: id, Text: numbered(sent)}))(t)
 					if sent == ahead-200 {
 						listener.Close()
 						listener = s.member("bob").connect(dunlin.Options{Transport: transport, Resume: listener.Position()})
@@ -68,8 +67,7 @@ func TestDeviceReconnectsInTheMiddleOfABurst(t *testing.T) {
 	}
 }
 
-func TestChannelOfTenThousand(t *testing.T) {
-	s := newServer(t)
+func testChannelOfTenThousand(t *testing.T, s *server) {
 	users := make([]string, 10_000)
 	for i := range users {
 		users[i] = fmt.Sprintf("u%05d", i)
@@ -116,8 +114,7 @@ func TestChannelOfTenThousand(t *testing.T) {
 }
 
 // Sends and changes of members race, so that some share a commit.
-func TestMemberGetsExactlyTheEventsOfTheirStay(t *testing.T) {
-	s := newServer(t)
+func testMemberGetsExactlyTheEventsOfTheirStay(t *testing.T, s *server) {
 	s.create(protocol.KindGroup, "g", "alice")
 	sender, bob := s.member("alice").connect(dunlin.Options{}), s.member("bob").dial()
 	enqueue := func() {
@@ -147,8 +144,7 @@ func TestMemberGetsExactlyTheEventsOfTheirStay(t *testing.T) {
 	bob.expectNothing("g")
 }
 
-func TestAfterKeyRefusesASendOutOfTurn(t *testing.T) {
-	s := newServer(t)
+func testAfterKeyRefusesASendOutOfTurn(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	alice := s.member("alice")
 	const second = `{"channel_id":"c","text":"second","idempotency_key":"2","after_key":"1"}`
@@ -161,8 +157,15 @@ func TestAfterKeyRefusesASendOutOfTurn(t *testing.T) {
 	alice.wantHistory("c", "first", "second")
 }
 
+func rateLimited(perSecond float64) func(*server) deployment {
+	return func(s *server) deployment {
+		s.rateLimit = perSecond
+		return embed(s)
+	}
+}
+
 func TestOutboxKeepsOrderThroughTheRateLimit(t *testing.T) {
-	s := newServer(t, func(s *server) { s.rateLimit = 100 })
+	s := newServer(t, rateLimited(100))
 	s.create(protocol.KindPrivate, "c", "alice")
 	conn := s.member("alice").connect(dunlin.Options{})
 	var want []string
@@ -175,7 +178,7 @@ func TestOutboxKeepsOrderThroughTheRateLimit(t *testing.T) {
 }
 
 func TestRateLimitIsPerUser(t *testing.T) {
-	s := newServer(t, func(s *server) { s.rateLimit = 0.001 })
+	s := newServer(t, rateLimited(0.001))
 	alice := s.member("alice")
 	alice.want(http.StatusOK, "GET /v1/channels", "")
 	if got := alice.want(http.StatusTooManyRequests, "GET /v1/channels", ""); !got.problem.Retryable() {

@@ -16,6 +16,7 @@ type device struct {
 	t      *testing.T
 	conn   *websocket.Conn
 	unread []byte
+	early  []frame // came before an ack that was waited for
 }
 
 // frame is one frame from the server.
@@ -48,6 +49,31 @@ func (d *device) writef(format string, args ...any) {
 }
 
 func (d *device) next() frame {
+	d.t.Helper()
+	if len(d.early) == 0 {
+		return d.read()
+	}
+	first := d.early[0]
+	d.early = d.early[1:]
+	return first
+}
+
+// ack returns the next ack. In a cluster, a message's event can come first.
+func (d *device) ack() frame {
+	d.t.Helper()
+	for {
+		f := d.read()
+		if f.Type == protocol.TypeAck {
+			return f
+		}
+		if f.Type == protocol.TypeError {
+			d.t.Fatalf("got %s, want an ack", f.line)
+		}
+		d.early = append(d.early, f)
+	}
+}
+
+func (d *device) read() frame {
 	d.t.Helper()
 	if len(d.unread) == 0 {
 		var err error
@@ -124,13 +150,8 @@ func (u *user) burst(channelID string, count int, text func(i int) string) []str
 			sent[j] = text(j)
 			d.writef(`{"type":"send","channel_id":%q,"text":%q}`, channelID, sent[j])
 		}
-		for acks > 0 {
-			switch f := d.next(); f.Type {
-			case protocol.TypeAck:
-				acks--
-			case protocol.TypeError:
-				u.t.Fatalf("a send was refused: %s", f.line)
-			}
+		for range acks {
+			d.ack()
 		}
 	}
 	return sent

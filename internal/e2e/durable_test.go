@@ -19,7 +19,7 @@ import (
 var transports = []dunlin.Transport{dunlin.WebSocket, dunlin.WebTransport}
 
 func TestAcknowledgedMessagesSurviveLossOfPower(t *testing.T) {
-	s := newServer(t)
+	s := newEmbedded(t)
 	const rounds, perRound = 4, 150
 	type stream struct {
 		channel          string
@@ -67,8 +67,8 @@ func TestAcknowledgedMessagesSurviveLossOfPower(t *testing.T) {
 }
 
 func TestEveryKindOfWriteSurvivesLossOfPower(t *testing.T) {
-	s := newServer(t)
-	alice, admin := s.member("alice"), s.as(protocol.Identity{User: "root", Role: protocol.RoleAdmin})
+	s := newEmbedded(t)
+	alice, admin := s.member("alice"), s.admin()
 	group := must(alice.CreateChannel(bounded(t), protocol.CreateChannelRequest{Kind: protocol.KindGroup, Members: []string{"bob"}}))(t)
 	path := "/v1/channels/" + group.ID
 	snapshot := func() string {
@@ -95,8 +95,7 @@ func TestEveryKindOfWriteSurvivesLossOfPower(t *testing.T) {
 	}
 }
 
-func TestRetriedSendGivesTheSameMessage(t *testing.T) {
-	s := newServer(t)
+func testRetriedSendGivesTheSameMessage(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "a", "alice", "bob")
 	s.create(protocol.KindPrivate, "b", "alice")
 	send := func(who, channelID, text string) protocol.Sent {
@@ -108,7 +107,7 @@ func TestRetriedSendGivesTheSameMessage(t *testing.T) {
 		do   func()
 	}{
 		{"at once", func() {}},
-		{"after a crash", func() { s.crash(vfs.CrashCloneCfg{}) }},
+		{"after a crash", s.interrupt},
 		{"after a restart", s.restart},
 		{"nearly a day later", func() { s.stepClock(protocol.KeyLifetime - time.Minute) }},
 		{"and after another restart", s.restart},
@@ -121,7 +120,7 @@ func TestRetriedSendGivesTheSameMessage(t *testing.T) {
 	}
 	d := s.member("alice").dial()
 	d.writef(`{"type":"send","id":1,"channel_id":"a","text":"by socket","idempotency_key":"k"}`)
-	if ack := d.expect(protocol.TypeAck); ack.Seq != first.Seq || ack.TS != first.TS {
+	if ack := d.ack(); ack.Seq != first.Seq || ack.TS != first.TS {
 		t.Errorf("by socket: %s, want %+v", ack.line, first)
 	}
 	d.expectNothing("a")
@@ -132,15 +131,14 @@ func TestRetriedSendGivesTheSameMessage(t *testing.T) {
 	s.member("alice").wantHistory("b", "another channel")
 }
 
-func TestClockSteppingBackKeepsOrder(t *testing.T) {
-	s := newServer(t)
+func testClockSteppingBackKeepsOrder(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	alice := s.member("alice")
 	alice.say("c", "now")
 	s.stepClock(-time.Hour)
 	alice.say("c", "an hour ago")
 	s.stepClock(-time.Hour)
-	s.crash(vfs.CrashCloneCfg{})
+	s.interrupt()
 	alice.say("c", "two hours ago")
 	s.stepClock(3 * time.Hour)
 	last := alice.say("c", "in an hour")
@@ -151,7 +149,7 @@ func TestClockSteppingBackKeepsOrder(t *testing.T) {
 	}
 }
 
-func (s *server) failDisk(err error, kinds ...errorfs.OpKind) {
+func (s *embedded) failDisk(err error, kinds ...errorfs.OpKind) {
 	s.fault.Store(new(errorfs.InjectorFunc(func(op errorfs.Op) error {
 		for _, kind := range kinds {
 			if op.Kind == kind {
@@ -179,8 +177,8 @@ func (s *server) wantRefusing(code protocol.Code) {
 	alice.wantHistory("quiet", "kept")
 }
 
-func newServerWithMessages(t *testing.T) *server {
-	s := newServer(t)
+func newServerWithMessages(t *testing.T) *embedded {
+	s := newEmbedded(t)
 	for _, id := range []string{"c", "quiet"} {
 		s.create(protocol.KindPrivate, id, "alice")
 		s.member("alice").say(id, "kept")

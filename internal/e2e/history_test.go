@@ -8,14 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
-func TestHistoryPagesAcrossBucketsAndTheTail(t *testing.T) {
-	s := newServer(t)
+func testHistoryPagesAcrossBucketsAndTheTail(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	alice := s.member("alice")
 	for bucket := range 5 {
@@ -50,8 +47,7 @@ func TestHistoryPagesAcrossBucketsAndTheTail(t *testing.T) {
 	}
 }
 
-func TestPageOfLargeMessagesEndsEarly(t *testing.T) {
-	s := newServer(t)
+func testPageOfLargeMessagesEndsEarly(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	alice := s.member("alice")
 	text := strings.Repeat("😀", protocol.MaxTextChars)
@@ -67,8 +63,7 @@ func TestPageOfLargeMessagesEndsEarly(t *testing.T) {
 }
 
 // After each random step, every badge must equal a recount from the log.
-func TestBadgesEqualARecount(t *testing.T) {
-	s := newServer(t)
+func testBadgesEqualARecount(t *testing.T, s *server) {
 	random := rand.New(rand.NewPCG(5, 6))
 	users, channels := []string{"alice", "bob", "carol"}, []string{"group", "private"}
 	type seat struct{ channel, user string }
@@ -84,7 +79,7 @@ func TestBadgesEqualARecount(t *testing.T) {
 		case !isMember:
 			read[at] = must(s.backend().AddMembers(bounded(t), at.channel, at.user))(t).Seq
 		case roll == 0:
-			s.crash(vfs.CrashCloneCfg{})
+			s.interrupt()
 		case roll < 3:
 			must(u.RemoveMember(bounded(t), at.channel, at.user))(t)
 			delete(read, at)

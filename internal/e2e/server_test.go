@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/dunlin-im/dunlin/core"
-	"github.com/dunlin-im/dunlin/core/store/pebblestore"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/token"
+	"github.com/dunlin-im/dunlin/protocol"
+	"github.com/dunlin-im/dunlin/protocol/relay"
 )
 
 const (
@@ -22,59 +23,67 @@ const (
 	patience = time.Minute
 )
 
-// server is an embedded server on an in-memory disk that keeps only synced writes
-// through a crash, with a clock that tests can step.
+// deployment is what stands behind a server's edge.
+type deployment interface {
+	// start returns the way to the cores, and stop ends them cleanly.
+	start() relay.Connector
+	stop()
+	// settled reports whether all its parts have found each other.
+	settled() bool
+}
+
+// server is an edge on a deployment, with a clock that tests can step.
 type server struct {
 	t         *testing.T
+	logger    *slog.Logger
 	url       string
 	listen    string
 	rateLimit float64
+	skew      atomic.Int64
+	// regions are those that the default workspace is allowed, home first.
+	regions []string
+	created int
 
-	disk *vfs.MemFS
-	// fault, if set, fails the disk operations for which it returns an error.
-	fault atomic.Pointer[errorfs.InjectorFunc]
-	skew  atomic.Int64
-
-	store *pebblestore.Store
-	core  *core.Embedded
-	edge  *edge.Server
+	deployment deployment
+	edge       *edge.Server
+	running    bool
 }
 
-func newServer(t *testing.T, options ...func(*server)) *server {
+func newServer(t *testing.T, deploy func(*server) deployment) *server {
 	t.Parallel()
-	s := &server{t: t, listen: "127.0.0.1:0", disk: vfs.NewCrashableMem()}
-	for _, option := range options {
-		option(s)
-	}
+	s := &server{t: t, listen: "127.0.0.1:0", logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	s.deployment = deploy(s)
 	s.start()
-	t.Cleanup(s.stop)
+	if len(s.regions) > 1 {
+		must(s.admin().SetRegions(bounded(t), protocol.Placement{Home: s.regions[0], Regions: s.regions}))(t)
+	}
 	return s
+}
+
+func (s *server) coreConfig(storage store.Store) core.Config {
+	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
+	return core.Config{Store: storage, RateLimit: s.rateLimit, Now: now, Logger: s.logger}
 }
 
 func (s *server) start() {
 	s.t.Helper()
-	logger := slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	disk := errorfs.Wrap(s.disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if fault := s.fault.Load(); fault != nil {
-			return (*fault)(op)
-		}
-		return nil
-	}))
-	ctx := s.t.Context()
-	s.store = must(pebblestore.Open("data/store", pebblestore.Options{FS: disk, Logger: logger}))(s.t)
-	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
-	s.core = must(core.Open(ctx, core.Config{Store: s.store, RateLimit: s.rateLimit, Now: now, Logger: logger}))(s.t)
-	verifier := must(token.NewVerifier(ctx, token.Config{Secret: []byte(secret)}))(s.t)
-	s.edge = must(edge.Listen(edge.Config{Listen: s.listen, Verifier: verifier, Logger: logger, Linger: 100 * time.Millisecond}, s.core))(s.t)
+	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secret: []byte(secret)}))(s.t)
+	config := edge.Config{Listen: s.listen, Verifier: verifier, Logger: s.logger, Linger: 100 * time.Millisecond, ResetSecret: []byte(secret)}
+	s.edge = must(edge.Listen(config, s.deployment.start()))(s.t)
+	// Registered now, it runs before the cleanups of whatever this start opened.
+	s.running = true
+	s.t.Cleanup(s.stop)
 	s.listen, s.url = s.edge.Addr().String(), s.edge.URL()
+	eventually(s.t, "the deployment has settled", s.deployment.settled)
 }
 
 func (s *server) stop() {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	check(s.t, s.edge.Shutdown(ctx))
-	check(s.t, s.core.Close(ctx))
-	check(s.t, s.store.Close())
+	if !s.running {
+		return
+	}
+	s.running = false
+	check(s.t, s.edge.Shutdown(stopping(s.t)))
+	s.deployment.stop()
 }
 
 func (s *server) restart() {
@@ -82,21 +91,13 @@ func (s *server) restart() {
 	s.start()
 }
 
-// crash cuts every client off, and starts again from what the disk would hold after
-// a loss of power at that moment.
-func (s *server) crash(unsynced vfs.CrashCloneCfg) {
-	ended, cancel := context.WithCancel(s.t.Context())
-	cancel()
-	_ = s.edge.Shutdown(ended) // it reports the clients that it cut off
-	survivor := s.disk.CrashClone(unsynced)
-	if s.fault.Swap(nil) != nil {
-		_ = s.core.Close(ended) // a core on a failed disk can only be abandoned
+// interrupt is the harshest restart that the deployment allows inside a test.
+func (s *server) interrupt() {
+	if e, ok := s.deployment.(*embedded); ok {
+		e.crash(vfs.CrashCloneCfg{})
 	} else {
-		check(s.t, s.core.Close(s.t.Context()))
-		check(s.t, s.store.Close())
+		s.restart()
 	}
-	s.disk = survivor
-	s.start()
 }
 
 func (s *server) stepClock(by time.Duration) { s.skew.Add(int64(by)) }
@@ -122,4 +123,23 @@ func bounded(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+// stopping is bounded for a cleanup, by which time the test's own context has ended.
+func stopping(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, poll := bounded(t), time.Tick(5*time.Millisecond)
+	for !holds() {
+		select {
+		case <-poll:
+		case <-ctx.Done():
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
 }

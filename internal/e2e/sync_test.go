@@ -11,8 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-func TestSyncAfterAWeekAway(t *testing.T) {
-	s := newServer(t)
+func testSyncAfterAWeekAway(t *testing.T, s *server) {
 	const channels = 800
 	cursors, heads := make(map[string]uint64), make(map[string]uint64)
 	for i := range channels {
@@ -55,8 +54,7 @@ func TestSyncAfterAWeekAway(t *testing.T) {
 	}
 }
 
-func TestSyncSkipsToTheHeadOfABusyChannel(t *testing.T) {
-	s := newServer(t)
+func testSyncSkipsToTheHeadOfABusyChannel(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	s.create(protocol.KindPrivate, "other", "alice")
 	s.member("alice").burst("c", 20, numbered)
@@ -76,8 +74,7 @@ func TestSyncSkipsToTheHeadOfABusyChannel(t *testing.T) {
 	d.expectError(protocol.CodeInvalidArgument)
 }
 
-func TestReceiptsReachOthersLiveAndBySync(t *testing.T) {
-	s := newServer(t)
+func testReceiptsReachOthersLiveAndBySync(t *testing.T, s *server) {
 	s.create(protocol.KindDM, "dm", "alice", "bob")
 	s.member("alice").burst("dm", 3, numbered)
 	alice, bob := s.member("alice").dial(), s.member("bob").dial()
@@ -95,7 +92,7 @@ func TestReceiptsReachOthersLiveAndBySync(t *testing.T) {
 		bob.expect(protocol.TypeReceipt)
 	}
 	bob.writef(`{"type":"receipt","id":1,"channel_id":"dm","seq":1,"status":"read"}`)
-	if ack := bob.expect(protocol.TypeAck); ack.Seq != 2 {
+	if ack := bob.ack(); ack.Seq != 2 {
 		t.Errorf("a receipt below the cursor gave %s", ack.line)
 	}
 	alice.expectNothing("dm")

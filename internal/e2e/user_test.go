@@ -36,10 +36,16 @@ func (s *server) backend() *user {
 	return s.as(protocol.Identity{User: "backend", Role: protocol.RoleServer})
 }
 
-// create makes a channel with a chosen id, as the backend.
+func (s *server) admin() *user {
+	return s.as(protocol.Identity{User: "root", Role: protocol.RoleAdmin})
+}
+
+// create makes a channel with a chosen id, as the backend. Channels go to each region in turn.
 func (s *server) create(kind protocol.Kind, id string, members ...string) {
 	s.t.Helper()
-	must(s.backend().CreateChannel(bounded(s.t), protocol.CreateChannelRequest{Kind: kind, ID: id, Members: members}))(s.t)
+	s.created++
+	request := protocol.CreateChannelRequest{Kind: kind, ID: id, Members: members, Region: s.regions[s.created%len(s.regions)]}
+	must(s.backend().CreateChannel(bounded(s.t), request))(s.t)
 }
 
 func (u *user) say(channelID, text string) protocol.Sent {

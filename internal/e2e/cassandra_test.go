@@ -1,0 +1,37 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/core/store/cassandrastore"
+	"github.com/dunlin-im/dunlin/core/store/rediscache"
+	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
+)
+
+var shared servicestest.Shared
+
+func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
+
+func TestClusterOnCassandraAndRedis(t *testing.T) {
+	hosts, redis := shared.Cassandra(t).Addresses(), servicestest.Redis(t).URL()
+	runFeatures(t, func(s *server) deployment {
+		prefix := "test_" + strings.ToLower(rand.Text()) + "_"
+		keyspaces := make(map[string]store.Store)
+		for _, region := range []string{home, abroad} {
+			opened := must(cassandrastore.Open(bounded(s.t), cassandrastore.Config{Hosts: hosts, Keyspace: prefix + region, Logger: s.logger}))(s.t)
+			s.t.Cleanup(func() { check(s.t, opened.Close()) })
+			keyspaces[region] = opened
+		}
+		return clusterOn(s, func(region string) store.Store {
+			cached := must(rediscache.Wrap(keyspaces[region], rediscache.Config{URL: redis, Logger: s.logger}))(s.t)
+			s.t.Cleanup(func() { check(s.t, cached.Close()) })
+			return cached
+		})
+	})
+}

@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/gossip"
+	"github.com/dunlin-im/dunlin/protocol"
+	dunlin "github.com/dunlin-im/dunlin/sdk/go"
+)
+
+func newCluster(t *testing.T) *clustered {
+	return newServer(t, clusterInMemory).deployment.(*clustered)
+}
+
+func TestWorkspaceChoosesItsRegions(t *testing.T) {
+	c := newCluster(t)
+	admin := c.as(protocol.Identity{Workspace: "w", User: "root", Role: protocol.RoleAdmin})
+	const put, create = "PUT /v1/admin/regions", "POST /v1/channels"
+	admin.want(http.StatusBadRequest, create, `{"kind":"private","region":"abroad"}`)
+	admin.want(http.StatusBadRequest, put, `{"home":"home","regions":["home","mars"]}`)
+	admin.want(http.StatusBadRequest, put, `{"home":"home","regions":["abroad"]}`)
+	admin.want(forbidden, "GET /v1/admin/status", "")
+	c.member("alice").want(forbidden, create, `{"kind":"private","region":"abroad"}`)
+
+	admin.want(ok, put, `{"home":"abroad","regions":["abroad"]}`)
+	admin.want(http.StatusCreated, create, `{"kind":"private","id":"c","members":["root"]}`)
+	admin.want(http.StatusConflict, put, `{"home":"home","regions":["home","abroad"]}`)
+	admin.want(ok, put, `{"home":"abroad","regions":["home","abroad"]}`)
+	admin.want(http.StatusBadRequest, create, `{"kind":"private","id":"c","region":"home"}`)
+	admin.want(http.StatusCreated, create, `{"kind":"private","id":"d","region":"home"}`)
+	admin.want(http.StatusConflict, put, `{"home":"abroad","regions":["abroad"]}`)
+	admin.say("c", "stays abroad")
+
+	c.restart()
+	admin.wantHistory("c", "stays abroad")
+	if found := must(admin.Channel(bounded(t), "c"))(t); found.Region != abroad {
+		t.Errorf("the channel is in %q", found.Region)
+	}
+	for region, want := range map[string]bool{home: false, abroad: true} {
+		if info, _, err := c.storeOf(region).Channel(t.Context(), store.ChannelID{Workspace: "w", ID: "c"}); err != nil || (info != nil) != want {
+			t.Errorf("region %s stores %v, %v", region, info, err)
+		}
+	}
+}
+
+func TestChannelsElsewhereOutliveTheHomeRegion(t *testing.T) {
+	c := newCluster(t)
+	c.create(protocol.KindPrivate, "far", "alice")
+	c.create(protocol.KindPrivate, "near", "alice")
+	for _, node := range c.cores {
+		c.stopCore(node, (*gossip.Cluster).Leave)
+	}
+	c.startCore(c.cores[2]) // with nothing in memory, and no home to ask
+	eventually(t, "the core abroad serves", c.settled)
+
+	alice := c.member("alice")
+	alice.say("far", "still here")
+	if page := must(alice.ChannelPage(bounded(t), dunlin.Page{}))(t); len(page.Channels) != 1 || !slices.Equal(page.MissingRegions, []string{home}) {
+		t.Errorf("channels = %+v", page)
+	}
+	events, pages := alice.dial().sync(protocol.SyncFrame{Cursors: map[string]uint64{"far": 1, "near": 1}})
+	if len(events) != 1 || pages[0].LostChannels != nil || !slices.Equal(pages[0].MissingRegions, []string{home}) {
+		t.Errorf("sync gave %+v, %+v", events, pages)
+	}
+	alice.want(http.StatusServiceUnavailable, "GET /v1/channels/near/messages", "")
+	alice.want(http.StatusServiceUnavailable, "POST /v1/messages", `{"channel_id":"near","text":"x"}`)
+}
+
+// The sends have no idempotency keys, and the device never syncs.
+func TestRollingRestartOfCoresGoesUnnoticed(t *testing.T) {
+	c := newCluster(t)
+	const channels = 6
+	for i := range channels {
+		must(c.backend().CreateChannel(bounded(t), protocol.CreateChannelRequest{Kind: protocol.KindPrivate, ID: fmt.Sprint("c", i), Members: []string{"alice"}}))(t)
+	}
+	d, sent := c.member("alice").dial(), 0
+	during := func(change func()) {
+		changed := make(chan struct{})
+		go func() {
+			defer close(changed)
+			change()
+		}()
+		for done := false; !done; sent++ {
+			select {
+			case <-changed:
+				done = true
+			default:
+			}
+			for i := range channels {
+				d.writef(`{"type":"send","channel_id":"c%d","text":%q}`, i, numbered(sent))
+			}
+			for range channels {
+				d.ack()
+			}
+			for range channels {
+				if f := d.expect(protocol.TypeMessage); f.Text != numbered(sent) || f.Seq != uint64(sent+2) || f.IdempotencyKey != "" {
+					t.Fatalf("in round %d, got %s", sent, f.line)
+				}
+			}
+		}
+	}
+	for _, node := range c.cores[:2] {
+		during(func() { c.stopCore(node, (*gossip.Cluster).Leave) })
+		during(func() {
+			c.startCore(node)
+			eventually(t, "the shards are shared again", c.settled)
+		})
+	}
+}
