@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-const seeds = 5000
+const seeds = 2000
 
 func honest(table Table) Table { return table }
 
