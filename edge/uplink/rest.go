@@ -63,10 +63,10 @@ func (u *Uplink) newProxy() *httputil.ReverseProxy {
 // one fails before it answers.
 type coreTransport struct{ uplink *Uplink }
 
-func (t coreTransport) RoundTrip(r *http.Request) (response *http.Response, err error) {
+func (t coreTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	call := callOf(r)
 	repeatable := (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.Body == nil
-	err = errNoCore()
+	failure := errNoCore()
 	for core := range t.uplink.candidates(call.caller) {
 		ctx, cancel := context.WithCancelCause(r.Context())
 		call.unwatch = context.AfterFunc(core.Context(), func() {
@@ -75,15 +75,17 @@ func (t coreTransport) RoundTrip(r *http.Request) (response *http.Response, err 
 				cancel(cause)
 			}
 		})
-		if response, err = core.REST.RoundTrip(r.WithContext(ctx)); err == nil {
+		response, err := core.REST.RoundTrip(r.WithContext(ctx)) //nolint:bodyclose // the proxy closes it
+		if err == nil {
 			return response, nil
 		}
+		failure = err
 		call.unwatch()
 		if !repeatable || r.Context().Err() != nil {
 			break
 		}
 	}
-	return nil, err
+	return nil, failure
 }
 
 // copyBuffers is an [httputil.BufferPool].
