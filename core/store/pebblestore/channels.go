@@ -36,7 +36,7 @@ func (s *Store) Members(_ context.Context, id store.ChannelID, after string, lim
 	var members []*store.Member
 	lower, upper := newKey().of(tableMember, id).text(after).end(), newKey().of(tableMember, id).end()
 	err := s.scan(lower, upper, func(_, value []byte) (bool, error) {
-		member, err := decode[store.Member](value)
+		member, err := store.Decode[store.Member](value)
 		members = append(members, member)
 		return len(members) < limit, err
 	})

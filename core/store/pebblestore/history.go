@@ -1,7 +1,6 @@
 package pebblestore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,50 +37,23 @@ func decodeRow[T any, P recordOf[T]](rows *pebble.Iterator) (P, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode[T, P](value)
+	return store.Decode[T, P](value)
 }
 
-// SeqAt implements [store.History]: ts rises with seq, so it gallops through the
-// bucket that holds ts and then halves the gap.
+// SeqAt implements [store.History].
 func (s *Store) SeqAt(ctx context.Context, id store.ChannelID, ts int64) (uint64, error) {
 	bucket, err := s.lastBucket(tableBucketTime, id, uint64(max(ts, 0)))
 	if bucket == nil {
 		return 0, err
 	}
-	found, step, growing := bucket.FirstSeq, uint64(1), true
-	for step > 0 {
-		probe := store.Range{From: found + step, Through: found + step, Limit: 1, MaxBytes: 1}
-		events, err := s.Events(ctx, id, bucket.FirstSeq, probe)
-		if err != nil {
-			return 0, err
-		}
-		if len(events) == 1 && events[0].Ts <= ts {
-			found += step
-		} else {
-			growing = false
-		}
-		if growing {
-			step *= 2
-		} else {
-			step /= 2
-		}
-	}
-	return found, nil
+	return store.SeqInBucket(ctx, s, id, bucket.FirstSeq, ts)
 }
 
 // Events implements [store.History].
 func (s *Store) Events(_ context.Context, id store.ChannelID, bucket uint64, r store.Range) ([]*store.Event, error) {
-	messages, err := s.readLane(newKey().lane(id, bucket, laneMessages), r)
-	if err != nil || r.MessagesOnly {
-		return messages, err
-	}
-	others, err := s.readLane(newKey().lane(id, bucket, laneOthers), r)
-	if err != nil || len(others) == 0 {
-		return messages, err
-	}
-	both := slices.Concat(messages, others)
-	slices.SortFunc(both, func(a, b *store.Event) int { return cmp.Compare(a.Seq, b.Seq) })
-	return r.TakeFrom(nil, both), nil
+	return store.MergeLanes(r, func(lane store.Lane) ([]*store.Event, error) {
+		return s.readLane(newKey().lane(id, bucket, lane), r)
+	})
 }
 
 func (s *Store) readLane(lane key, r store.Range) (events []*store.Event, err error) {

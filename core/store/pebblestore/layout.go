@@ -26,13 +26,6 @@ const (
 	tableKey        = 'k' // day, channel, digest → Keyed
 )
 
-// Messages and other events lie in separate lanes of a bucket, so that a page of
-// messages never steps over the others.
-const (
-	laneMessages = 'm'
-	laneOthers   = 'o'
-)
-
 // key builds a key. Each method appends in place, so a key that is to be extended
 // in two ways must be built twice.
 type key []byte
@@ -49,8 +42,8 @@ func (k key) membership(workspace, user string) key {
 	return k.table(tableMembership).text(workspace).text(user)
 }
 
-func (k key) lane(id store.ChannelID, bucket uint64, lane byte) key {
-	return append(k.of(tableRun, id).number(bucket), lane)
+func (k key) lane(id store.ChannelID, bucket uint64, lane store.Lane) key {
+	return append(k.of(tableRun, id).number(bucket), byte(lane))
 }
 
 func (k key) keysOf(id store.ChannelID, day store.Day) key {

@@ -37,8 +37,8 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 		}
 		w.putMembers(id, rows)
 		w.putIndexes(id, rows.Events)
-		w.putLane(id, laneMessages, rows.Events)
-		w.putLane(id, laneOthers, rows.Events)
+		w.putLane(id, store.LaneMessages, rows.Events)
+		w.putLane(id, store.LaneOthers, rows.Events)
 		w.putKeys(id, rows.Keys)
 	}
 	w.put(w.key.shard(tableCheckpoint, shard), p.Checkpoint)
@@ -75,14 +75,7 @@ func (w *writer) putIndexes(id store.ChannelID, events []*store.Event) {
 	}
 }
 
-func laneOf(event *store.Event) byte {
-	if event.IsMessage() {
-		return laneMessages
-	}
-	return laneOthers
-}
-
-func (w *writer) putLane(id store.ChannelID, lane byte, events []*store.Event) {
+func (w *writer) putLane(id store.ChannelID, lane store.Lane, events []*store.Event) {
 	var run store.Run
 	size := 0
 	flush := func() {
@@ -96,7 +89,7 @@ func (w *writer) putLane(id store.ChannelID, lane byte, events []*store.Event) {
 		if size >= runBytes || event.OpensBucket() {
 			flush()
 		}
-		if laneOf(event) == lane {
+		if event.Lane() == lane {
 			run.Events = append(run.Events, event)
 			size += event.SizeVT()
 		}

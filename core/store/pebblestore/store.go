@@ -170,22 +170,14 @@ func (s *Store) get(k key) ([]byte, error) {
 
 // record is a message of records.proto.
 type record interface {
+	store.Record
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
-	UnmarshalVT([]byte) error
 }
 
 type recordOf[T any] interface {
 	*T
 	record
-}
-
-func decode[T any, P recordOf[T]](value []byte) (P, error) {
-	decoded := P(new(T))
-	if err := decoded.UnmarshalVT(value); err != nil {
-		return nil, fmt.Errorf("decode %T: %w", decoded, err)
-	}
-	return decoded, nil
 }
 
 // getRecord returns nil if there is no such row.
@@ -194,7 +186,7 @@ func getRecord[T any, P recordOf[T]](s *Store, k key) (P, error) {
 	if value == nil {
 		return nil, err
 	}
-	return decode[T, P](value)
+	return store.Decode[T, P](value)
 }
 
 // scan visits the rows from lower up to but not including upper, until visit
