@@ -3,6 +3,7 @@ package rest
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -30,11 +31,11 @@ func restricted(r route, roles ...protocol.Role) route {
 }
 
 func roleList(roles []protocol.Role) string {
-	list := string(roles[0])
-	for _, role := range roles[1:] {
-		list += " or " + string(role)
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
 	}
-	return list
+	return strings.Join(names, " or ")
 }
 
 func adminRoutes() []route {

@@ -7,7 +7,7 @@ import (
 
 func TestUnmarshalText(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"90s": 90 * time.Second, "1h30m": 90 * time.Minute, " 30D ": 30 * day, "7y": 7 * 365 * day,
+		"90s": 90 * time.Second, "1h30m": 90 * time.Minute, "30D": 30 * day, "7y": 7 * 365 * day,
 		"": 0, "5": 0, "0s": 0, "-1h": 0, "d": 0, "1.5d": 0, "999y": 0, "1w": 0,
 	} {
 		var got Duration

@@ -138,23 +138,21 @@ func (d *device) sync(request protocol.SyncFrame) (events []protocol.Event, page
 	}
 }
 
-// burst sends count messages without waiting, and returns their texts once all are acknowledged.
-func (u *user) burst(channelID string, count int, text func(i int) string) []string {
+// burst sends count messages, many at a time, and returns once all are acknowledged.
+func (u *user) burst(channelID string, count int, text func(i int) string) {
 	u.t.Helper()
-	d, sent := u.dial(), make([]string, count)
-	defer d.conn.CloseNow()
+	d := u.dial()
 	const window = 50
 	for i := 0; i < count; i += window {
-		acks := min(window, count-i)
-		for j := i; j < i+acks; j++ {
-			sent[j] = text(j)
-			d.writef(`{"type":"send","channel_id":%q,"text":%q}`, channelID, sent[j])
+		batch := min(window, count-i)
+		for j := range batch {
+			d.writef(`{"type":"send","channel_id":%q,"text":%q}`, channelID, text(i+j))
 		}
-		for range acks {
+		for range batch {
 			d.ack()
 		}
 	}
-	return sent
+	check(u.t, d.conn.CloseNow())
 }
 
 func numbered(i int) string { return fmt.Sprint("message ", i) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -151,10 +152,8 @@ func testClockSteppingBackKeepsOrder(t *testing.T, s *server) {
 
 func (s *embedded) failDisk(err error, kinds ...errorfs.OpKind) {
 	s.fault.Store(new(errorfs.InjectorFunc(func(op errorfs.Op) error {
-		for _, kind := range kinds {
-			if op.Kind == kind {
-				return err
-			}
+		if slices.Contains(kinds, op.Kind) {
+			return err
 		}
 		return nil
 	})))
