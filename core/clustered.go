@@ -52,12 +52,13 @@ type Clustered struct {
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
+	stopProbing  func() // and waits, so that nothing else then sets the state
 }
 
 // Join links to the cluster's other nodes, and returns once it is taking its share
 // of the region's shards.
 func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
-	c := &Clustered{config: config, self: config.Links.Gossip.Self()}
+	c := &Clustered{config: config, self: config.Links.Gossip.Self(), stopProbing: func() {}}
 	shards, _, err := config.newShards(ctx, c.self.Region, config.HomeRegion, clusterProjectDelay)
 	if err != nil {
 		return nil, errors.Join(err, config.Listener.Close())
@@ -68,8 +69,8 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	c.node = cluster.New(cluster.Config{
 		Name: c.self.Name, Region: c.self.Region, HomeRegion: config.HomeRegion, Shards: shards, Flush: c.edges.Flush, Logger: config.Logger,
 	})
-	c.front = newFront(config.Config, shards, c.node, c.node.Workspaces, c.status, c.clusterEpoch)
-	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Handle(uint32(r.Method), r.Body, r.Reply) }, c.edges)
+	c.front = newFront(config.Config, shards, c.node, c.node.Workspaces, c.Status, c.clusterEpoch)
+	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Handle(r.Context(), uint32(r.Method), r.Body, r.Reply) }, c.edges)
 	c.mesh = link.NewMesh(config.Links, nil)
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c.stopWatching = stop
@@ -83,6 +84,13 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}
 	c.setState(protocol.NodeServing)
+	var prober sync.WaitGroup
+	probing, stop := context.WithCancel(watching)
+	prober.Go(func() { c.watchStore(probing) })
+	c.stopProbing = func() {
+		stop()
+		prober.Wait()
+	}
 	return c, nil
 }
 
@@ -102,6 +110,7 @@ func (c *Clustered) setState(state protocol.NodeState) {
 // Close hands this core's shards and sessions to the others, and stops it. If it
 // returns an error, the store may still be in use.
 func (c *Clustered) Close(ctx context.Context) error {
+	c.stopProbing()
 	// A region's last core needs its shards to finish the frames in progress.
 	c.node.SetServing(c.server.State() == protocol.NodeServing && !c.node.HasSuccessor())
 	within(ctx, settleTimeout, c.edges.Drain)
@@ -214,29 +223,6 @@ func (c *Clustered) clusterEpoch(ctx context.Context) (string, error) {
 	}
 	c.epoch.Store(new(string(epoch)))
 	return string(epoch), nil
-}
-
-func (c *Clustered) status(ctx context.Context) *protocol.Status {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	shards, sessions := c.node.Status(ctx)
-	status := &protocol.Status{Shards: shards}
-	for _, member := range c.config.Links.Gossip.Members() {
-		node := protocol.NodeStatus{Name: member.Name, Role: member.Role, Region: member.Region, State: protocol.NodeServing, Address: member.Edge.URL, Sessions: member.Sessions}
-		if member.Draining {
-			node.State = protocol.NodeDraining
-		}
-		if member.Role == protocol.NodeCore {
-			node.Address, node.Sessions, node.State = member.RelayAddr, sessions[member.Name], protocol.NodeUnreachable
-			if core, linked := c.linked(member.Name); linked {
-				node.State = core.State
-			} else if member.Name == c.self.Name {
-				node.State = c.server.State()
-			}
-		}
-		status.Nodes = append(status.Nodes, node)
-	}
-	return status
 }
 
 // forEdges is an [edges.Core].

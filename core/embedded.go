@@ -47,7 +47,7 @@ func Open(ctx context.Context, config Config) (*Embedded, error) {
 		return nil, errors.Join(err, shards.Close(context.WithoutCancel(ctx)))
 	}
 	c, backend := &Embedded{shards: shards}, &alone{shards, config.Store}
-	workspaces := &workspace.Workspaces{Regions: backend, Local: embeddedRegion, Home: embeddedRegion}
+	workspaces := &workspace.Workspaces{Regions: backend, Local: embeddedRegion, Home: embeddedRegion, Logger: config.Logger}
 	c.front = newFront(config, shards, backend, workspaces, c.status, func(context.Context) (string, error) { return deployment.Epoch, nil })
 	return c, nil
 }
@@ -108,6 +108,6 @@ func (a *alone) ChannelsOf(ctx context.Context, workspace, user string) (ids, mi
 	return ids, nil, err
 }
 
-func (a *alone) RegistryIn(string) store.Registry               { return a.Store }
-func (a *alone) Serving(region string) bool                     { return region == embeddedRegion }
-func (a *alone) Announce(context.Context, string, []byte) error { return nil }
+func (a *alone) RegistryIn(string) store.Registry { return a.Store }
+func (a *alone) Serving(region string) bool       { return region == embeddedRegion }
+func (a *alone) Announce(string, []byte)          {}

@@ -11,6 +11,9 @@ import (
 type Caller struct {
 	protocol.Identity
 	Settings *protocol.Settings
+	// RelayKey, if set, is unique to this one command. It acts as an idempotency key
+	// that clients never see, so that servers can repeat the command among themselves.
+	RelayKey string
 }
 
 // allowed returns nil if the caller's role or the workspace's setting permits act.

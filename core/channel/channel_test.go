@@ -20,7 +20,7 @@ func newState(t rapid.TB, kind protocol.Kind, at protocol.TS) *State {
 	s := &State{Members: make(map[string]*store.Member)}
 	create, err := NewCreate(callerOf("alice", ""), &protocol.CreateChannelRequest{Kind: kind, Members: []string{"bob"}})
 	if err == nil {
-		_, err = create.Decide(&Tx{State: s, Now: at})
+		_, err = (&Tx{State: s, Now: at}).Run(create, Found{})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func newState(t rapid.TB, kind protocol.Kind, at protocol.TS) *State {
 func post(t *testing.T, s *State, at protocol.TS, text string) *store.Event {
 	t.Helper()
 	tx := &Tx{State: s, Now: at}
-	if _, err := (&Post{Caller: callerOf("alice", ""), Request: &protocol.SendRequest{Text: text}}).Decide(tx); err != nil {
+	if _, err := tx.Run(&Post{Caller: callerOf("alice", ""), Request: &protocol.SendRequest{Text: text}}, Found{}); err != nil {
 		t.Fatal(err)
 	}
 	return tx.Change.Events[0]
@@ -76,7 +76,7 @@ func anyCommand(t *rapid.T) Command {
 		&MoveCursor{Caller: caller, Request: protocol.ReceiptRequest{Seq: 2, Status: protocol.StatusDelivered}},
 		&Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Name: &other}},
 		NewAddMembers(caller, []string{other})[0],
-		&RemoveMember{Caller: caller, User: other},
+		&RemoveMember{Caller: caller, Target: other},
 	}).Draw(t, "command")
 }
 
@@ -101,7 +101,7 @@ func TestChangesRebuildTheState(t *testing.T) {
 			held := snapshot(s)
 			before := held.CloneVT()
 			tx := &Tx{State: s, Now: protocol.TS(rapid.IntRange(0, 100).Draw(t, "now"))}
-			result, err := anyCommand(t).Decide(tx)
+			result, err := tx.Run(anyCommand(t), Found{})
 			if (tx.Change != nil) != (err == nil && result.Changed) || !proto.Equal(held, before) {
 				t.Fatalf("result %+v, error %v, change %v; a reader's records went from %v to %v", result, err, tx.Change, before, held)
 			}

@@ -10,7 +10,7 @@ import (
 // Create makes a channel with its first members in one commit, so that a retry
 // never finds half of one. It succeeds without change if the channel exists.
 type Create struct {
-	Caller  Caller
+	Caller
 	Request *protocol.CreateChannelRequest
 	members []string // sorted and distinct
 }
@@ -42,24 +42,23 @@ func (c *Create) Pair() []string {
 
 // Allowed returns nil if the workspace's settings let the caller make this kind of channel.
 func (c *Create) Allowed() error {
-	settings := c.Caller.Settings
+	settings := c.Settings
 	switch c.Request.Kind {
 	case protocol.KindDM:
-		return c.Caller.allowed(settings.MembersCanOpenDMs, "open DMs")
+		return c.allowed(settings.MembersCanOpenDMs, "open DMs")
 	case protocol.KindGroup:
-		return c.Caller.allowed(settings.MembersCanCreateGroups, "create groups")
+		return c.allowed(settings.MembersCanCreateGroups, "create groups")
 	case protocol.KindPrivate:
-		return c.Caller.allowed(settings.MembersCanCreatePrivate, "create private channels")
+		return c.allowed(settings.MembersCanCreatePrivate, "create private channels")
 	default:
-		return c.Caller.allowed(settings.MembersCanCreatePublic, "create public channels")
+		return c.allowed(settings.MembersCanCreatePublic, "create public channels")
 	}
 }
 
 // ChangesMembers implements [Command].
 func (*Create) ChangesMembers() bool { return true }
 
-// Decide implements [Command].
-func (c *Create) Decide(tx *Tx) (Result, error) {
+func (c *Create) decide(tx *Tx) (Result, error) {
 	kind := c.Request.Kind
 	if tx.Info != nil {
 		// Handing back a public channel to one who asked for a private one would leak.
@@ -75,16 +74,16 @@ func (c *Create) Decide(tx *Tx) (Result, error) {
 		Kind:                string(kind),
 		Name:                c.Request.Name,
 		Metadata:            unlessNull(c.Request.Metadata),
-		CreatedBy:           c.Caller.User,
+		CreatedBy:           c.User,
 		CreatedTs:           max(1, int64(tx.Now)),
 		Pair:                c.Pair(),
 		HidesEarlierHistory: kind == protocol.KindGroup,
 	}
 	tx.putInfo(info)
-	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.Caller.User, UserIds: c.members, Info: info})
+	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.User, UserIds: c.members, Info: info})
 	for _, user := range c.members {
 		member := tx.newMember(user, event)
-		member.Owner = user == c.Caller.User && kind != protocol.KindDM
+		member.Owner = user == c.User && kind != protocol.KindDM
 		tx.putMember(member)
 	}
 	return tx.result(true), nil

@@ -14,8 +14,8 @@ const joinChunk = 2000
 
 // AddMembers adds users to a channel; a user joins a public one by adding themself.
 type AddMembers struct {
-	Caller Caller
-	Users  []string // distinct
+	Caller
+	Users []string // distinct
 }
 
 // NewAddMembers splits a join into commands that each fit one commit.
@@ -30,8 +30,7 @@ func NewAddMembers(caller Caller, users []string) []*AddMembers {
 // ChangesMembers implements [Command].
 func (*AddMembers) ChangesMembers() bool { return true }
 
-// Decide implements [Command].
-func (a *AddMembers) Decide(tx *Tx) (Result, error) {
+func (a *AddMembers) decide(tx *Tx) (Result, error) {
 	if err := tx.checkMayChange(a.Caller, a.Users); err != nil {
 		return Result{}, err
 	}
@@ -42,7 +41,7 @@ func (a *AddMembers) Decide(tx *Tx) (Result, error) {
 	if err := checkRoom(KindOf(tx.Info), len(tx.Members)+len(joining)); err != nil {
 		return Result{}, err
 	}
-	event := tx.append(&store.Event{Type: store.EventType_MEMBERS_ADDED, UserId: a.Caller.User, UserIds: joining})
+	event := tx.append(&store.Event{Type: store.EventType_MEMBERS_ADDED, UserId: a.User, UserIds: joining})
 	added := make([]*store.Member, len(joining))
 	for i, user := range joining {
 		added[i] = tx.newMember(user, event)
@@ -53,25 +52,24 @@ func (a *AddMembers) Decide(tx *Tx) (Result, error) {
 
 // RemoveMember takes a user out of a channel; a user leaves by removing themself.
 type RemoveMember struct {
-	Caller Caller
-	User   string
+	Caller
+	Target string
 }
 
 // ChangesMembers implements [Command].
 func (*RemoveMember) ChangesMembers() bool { return true }
 
-// Decide implements [Command].
-func (r *RemoveMember) Decide(tx *Tx) (Result, error) {
-	users := []string{r.User}
+func (r *RemoveMember) decide(tx *Tx) (Result, error) {
+	users := []string{r.Target}
 	if err := tx.checkMayChange(r.Caller, users); err != nil {
 		return Result{}, err
 	}
-	member := tx.Members[r.User]
+	member := tx.Members[r.Target]
 	if member == nil {
 		return tx.result(false), nil
 	}
-	tx.append(&store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.Caller.User, UserIds: users})
-	tx.putMember(&store.Member{UserId: r.User, Removed: true})
+	tx.append(&store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.User, UserIds: users})
+	tx.putMember(&store.Member{UserId: r.Target, Removed: true})
 	return tx.result(true, member), nil
 }
 

@@ -9,42 +9,34 @@ import (
 
 // Post sends a message.
 type Post struct {
-	Caller  Caller
+	Caller
 	Request *protocol.SendRequest
-
-	// The shard fills these from the idempotency keys before it calls Decide.
-	Original    *store.Keyed // the message that Request.IdempotencyKey already names
-	AfterStored bool         // whether Request.AfterKey names a message
 }
 
 // Author returns whose message it is.
-func (p *Post) Author() string { return cmp.Or(p.Request.AsUser, p.Caller.User) }
+func (p *Post) Author() string { return cmp.Or(p.Request.AsUser, p.User) }
 
-// hiddenKeyPrefix is a control character, so no client's key starts with it.
-const hiddenKeyPrefix = "\x01"
-
-// EnsureKey gives a post that has no idempotency key one that clients never see, so
-// that servers can repeat it among themselves.
-func (p *Post) EnsureKey(unique func() string) {
-	if p.Request.IdempotencyKey == "" {
-		p.Request.IdempotencyKey = hiddenKeyPrefix + unique()
+// Keys implements [Command]. A key is its author's, so nobody else learns what it names.
+func (p *Post) Keys() Keys {
+	if p.Author() != p.User && !p.Role.ManagesChannels() {
+		return Keys{}
 	}
+	keys := Keys{User: p.Author(), Own: p.Request.IdempotencyKey, After: p.Request.AfterKey}
+	if keys.Own == "" {
+		keys.Own = p.Caller.Keys().Own
+	}
+	return keys
 }
 
 // ChangesMembers implements [Command].
 func (*Post) ChangesMembers() bool { return false }
 
-// Decide implements [Command].
-func (p *Post) Decide(tx *Tx) (Result, error) {
+func (p *Post) decide(tx *Tx) (Result, error) {
 	author := p.Author()
-	if author != p.Caller.User && !p.Caller.Role.ManagesChannels() {
+	if author != p.User && !p.Role.ManagesChannels() {
 		return Result{}, protocol.Errorf(protocol.CodeForbidden, "as_user needs the server or admin role")
 	}
-	// A retry is told of its message even if its author could no longer send it.
-	if p.Original != nil {
-		return Result{Seq: p.Original.Seq, TS: protocol.TS(p.Original.Ts)}, nil
-	}
-	if err := p.check(tx.State, author); err != nil {
+	if err := p.check(tx, author); err != nil {
 		return Result{}, err
 	}
 	event := tx.append(p.event(tx.State, author))
@@ -59,19 +51,19 @@ func (p *Post) Decide(tx *Tx) (Result, error) {
 	return tx.result(true), nil
 }
 
-func (p *Post) check(s *State, author string) error {
+func (p *Post) check(s *Tx, author string) error {
 	if err := s.checkRead(p.Caller); err != nil {
 		return err
 	}
 	// A backend speaks in its own name anywhere but between a DM's two users.
-	asBackend := p.Caller.Role.ManagesChannels() && author == p.Caller.User && KindOf(s.Info) != protocol.KindDM
+	asBackend := p.Role.ManagesChannels() && author == p.User && KindOf(s.Info) != protocol.KindDM
 	if _, err := s.memberOf(author); err != nil && !asBackend {
 		return err
 	}
-	if err := p.Caller.allowed(p.Caller.Settings.MembersCanPost, "post"); err != nil {
+	if err := p.allowed(p.Settings.MembersCanPost, "post"); err != nil {
 		return err
 	}
-	if p.Request.AfterKey != "" && !p.AfterStored {
+	if p.Request.AfterKey != "" && !s.afterFound {
 		return protocol.Errorf(protocol.CodeOutOfOrder, "the message that after_key names is not stored")
 	}
 	return nil
@@ -79,15 +71,14 @@ func (p *Post) check(s *State, author string) error {
 
 func (p *Post) event(s *State, author string) *store.Event {
 	event := &store.Event{
-		Type:           store.EventType_MESSAGE,
-		UserId:         author,
-		Text:           p.Request.Text,
-		IdempotencyKey: p.Request.IdempotencyKey,
-		Metadata:       unlessNull(p.Request.Metadata),
-		UserIds:        s.mentioned(p.Request.Text, author),
+		Type:     store.EventType_MESSAGE,
+		UserId:   author,
+		Text:     p.Request.Text,
+		Metadata: unlessNull(p.Request.Metadata),
+		UserIds:  s.mentioned(p.Request.Text, author),
 	}
-	if author != p.Caller.User {
-		event.ActorId = p.Caller.User
+	if author != p.User {
+		event.ActorId = p.User
 	}
 	for _, block := range p.Request.Blocks {
 		event.Blocks = append(event.Blocks, block)

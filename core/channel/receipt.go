@@ -13,21 +13,23 @@ var ErrNeedsEvent = errors.New("the receipt's event is not at hand")
 
 // MoveCursor is a receipt: it raises one of the caller's cursors.
 type MoveCursor struct {
-	Caller  Caller
+	Caller
 	Request protocol.ReceiptRequest
 	// At is the event at Request.Seq. It is not needed for the latest one.
 	At *store.Event
 }
 
+// Keys implements [Command]. A cursor only rises, so a receipt needs none.
+func (*MoveCursor) Keys() Keys { return Keys{} }
+
 // ChangesMembers implements [Command].
 func (*MoveCursor) ChangesMembers() bool { return false }
 
-// Decide implements [Command].
-func (m *MoveCursor) Decide(tx *Tx) (Result, error) {
+func (m *MoveCursor) decide(tx *Tx) (Result, error) {
 	if err := tx.checkRead(m.Caller); err != nil {
 		return Result{}, err
 	}
-	member, err := tx.memberOf(m.Caller.User)
+	member, err := tx.memberOf(m.User)
 	if err != nil {
 		return Result{}, err
 	}

@@ -29,8 +29,11 @@ type State struct {
 
 // Command is one request to change a channel.
 type Command interface {
-	// Decide applies the command to tx, or refuses it with a *protocol.Error.
-	Decide(tx *Tx) (Result, error)
+	// decide applies the command to tx, or refuses it with a *protocol.Error.
+	decide(tx *Tx) (Result, error)
+	// Origin returns who asks.
+	Origin() *Caller
+	Keys() Keys
 	// ChangesMembers reports whether the command can change who is in the channel.
 	ChangesMembers() bool
 }
@@ -60,6 +63,10 @@ type Tx struct {
 	Receipts []protocol.Receipt
 	// Bytes is about the size of Change.
 	Bytes int
+
+	// Of the command being decided.
+	key        string
+	afterFound bool
 }
 
 func (tx *Tx) change() *store.Change {
@@ -89,6 +96,7 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 		head.LastMessageSeq = head.Seq
 	}
 	event.Seq, event.Ts, event.Bucket, event.MessageCount = head.Seq, head.Ts, head.Bucket, head.MessageCount
+	event.IdempotencyKey = tx.key
 	size := event.SizeVT()
 	head.BucketBytes += uint64(size)
 	tx.Bytes += size

@@ -10,15 +10,14 @@ import (
 
 // Update changes a channel's name or metadata.
 type Update struct {
-	Caller  Caller
+	Caller
 	Request *protocol.UpdateChannelRequest
 }
 
 // ChangesMembers implements [Command].
 func (*Update) ChangesMembers() bool { return false }
 
-// Decide implements [Command].
-func (u *Update) Decide(tx *Tx) (Result, error) {
+func (u *Update) decide(tx *Tx) (Result, error) {
 	if err := cmp.Or(tx.checkRead(u.Caller), tx.checkOwner(u.Caller, "change it")); err != nil {
 		return Result{}, err
 	}
@@ -33,7 +32,7 @@ func (u *Update) Decide(tx *Tx) (Result, error) {
 		return tx.result(false), nil
 	}
 	tx.putInfo(info)
-	tx.append(&store.Event{Type: store.EventType_CHANNEL_UPDATED, UserId: u.Caller.User, Info: info})
+	tx.append(&store.Event{Type: store.EventType_CHANNEL_UPDATED, UserId: u.User, Info: info})
 	return tx.result(true), nil
 }
 

@@ -101,6 +101,6 @@ func (s *Service) describe(ctx context.Context, c channel.Caller, view *channel.
 	if last != nil {
 		d.LastMessage = new(channel.PublicEvent(view.ID.ID, last).Message)
 	}
-	d.bytes = view.Info.SizeVT() + last.SizeVT()
+	d.bytes = view.Info.SizeVT() + last.Weight()
 	return d, err
 }

@@ -26,10 +26,10 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 	}
 	id := cmp.Or(request.ID, "c"+strings.ToLower(rand.Text()[:generatedIDChars]))
 	var result channel.Result
-	if create.Pair() == nil {
-		result, err = s.create(ctx, id, create)
-	} else {
+	if create.Pair() != nil {
 		id, result, err = s.openDM(ctx, c, id, create)
+	} else if err = create.Allowed(); err == nil { // before a region is claimed for it
+		result, err = s.create(ctx, id, create)
 	}
 	if err != nil {
 		return nil, false, err
@@ -39,7 +39,7 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 }
 
 func (s *Service) create(ctx context.Context, id string, create *channel.Create) (channel.Result, error) {
-	if err := s.Backend.Place(ctx, store.ChannelID{Workspace: create.Caller.Workspace, ID: id}, create.Request.Region); err != nil {
+	if err := s.Backend.Place(ctx, store.ChannelID{Workspace: create.Workspace, ID: id}, create.Request.Region); err != nil {
 		return channel.Result{}, err
 	}
 	return s.do(ctx, create.Caller, id, create)

@@ -32,7 +32,7 @@ func (s *Service) RemoveMember(ctx context.Context, c channel.Caller, channelID,
 		return nil, err
 	}
 	changed := &protocol.MembersChanged{ChannelID: channelID}
-	return changed, s.changeMembers(ctx, c, &channel.RemoveMember{Caller: c, User: user}, changed)
+	return changed, s.changeMembers(ctx, c, &channel.RemoveMember{Caller: c, Target: user}, changed)
 }
 
 func (s *Service) changeMembers(ctx context.Context, c channel.Caller, command channel.Command, changed *protocol.MembersChanged) error {

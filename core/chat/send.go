@@ -9,23 +9,18 @@ import (
 )
 
 // StartSend queues a message without blocking, behind the caller's earlier ones.
-// Unless it returns an error, replier is told the outcome. If the request may reach
-// a core again, relayKey is what tells it from every other.
-func (s *Service) StartSend(c channel.Caller, send *protocol.SendRequest, relayKey string, replier shard.Replier) error {
+// Unless it returns an error, replier is told the outcome.
+func (s *Service) StartSend(c channel.Caller, send *protocol.SendRequest, replier shard.Replier) error {
 	if err := send.Validate(); err != nil {
 		return err
 	}
-	post := &channel.Post{Caller: c, Request: send}
-	if relayKey != "" {
-		post.EnsureKey(func() string { return relayKey })
-	}
-	return s.Backend.Submit(request(c, send.ChannelID, post, replier))
+	return s.Backend.Submit(request(c, send.ChannelID, &channel.Post{Caller: c, Request: send}, replier))
 }
 
 // Send stores a message.
 func (s *Service) Send(ctx context.Context, c channel.Caller, send *protocol.SendRequest) (*protocol.Sent, error) {
 	waiter := shard.NewWaiter()
-	if err := s.StartSend(c, send, "", waiter); err != nil {
+	if err := s.StartSend(c, send, waiter); err != nil {
 		return nil, err
 	}
 	result, err := waiter.Wait(ctx)

@@ -39,7 +39,9 @@ func (s *Service) do(ctx context.Context, c channel.Caller, channelID string, co
 		return channel.Result{}, err
 	}
 	waiter := shard.NewWaiter()
-	if err := s.Backend.Submit(request(c, channelID, command, waiter)); err != nil {
+	r := request(c, channelID, command, waiter)
+	r.Abandoned = ctx.Done()
+	if err := s.Backend.Submit(r); err != nil {
 		return channel.Result{}, err
 	}
 	return waiter.Wait(ctx)

@@ -80,11 +80,11 @@ func serve[In, Out any, PIn body[In], POut body[Out]](ctx context.Context, n *No
 	return POut(out).MarshalVT()
 }
 
-// Handle starts on another core's call without blocking, and keeps request. reply is
-// called once, and its error is a *protocol.Error.
-func (n *Node) Handle(number uint32, request []byte, reply func([]byte, error)) {
+// Handle starts on another core's call without blocking, and keeps request. The call
+// goes no further once ctx ends, as it must by Close. reply is called once, and its error is a *protocol.Error.
+func (n *Node) Handle(ctx context.Context, number uint32, request []byte, reply func([]byte, error)) {
 	started := n.spawn(func() {
-		ctx, cancel := context.WithTimeout(n.ctx, callTimeout)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		response, err := n.dispatch(ctx, number, request)
 		if err != nil {

@@ -174,6 +174,7 @@ type Command struct {
 	Role  string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	// The workspace's settings as JSON, unless they are the defaults.
 	Settings []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	RelayKey string `protobuf:"bytes,10,opt,name=relay_key,json=relayKey,proto3" json:"relay_key,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Command_Post
@@ -236,6 +237,13 @@ func (x *Command) GetSettings() []byte {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Command) GetRelayKey() string {
+	if x != nil {
+		return x.RelayKey
+	}
+	return ""
 }
 
 func (x *Command) GetKind() isCommand_Kind {
@@ -1460,11 +1468,13 @@ const file_calls_proto_rawDesc = "" +
 	"\aNothing\"t\n" +
 	"\aForward\x124\n" +
 	"\achannel\x18\x01 \x01(\v2\x1a.dunlin.cluster.ChannelRefR\achannel\x123\n" +
-	"\bcommands\x18\x02 \x03(\v2\x17.dunlin.cluster.CommandR\bcommands\"\x85\x03\n" +
+	"\bcommands\x18\x02 \x03(\v2\x17.dunlin.cluster.CommandR\bcommands\"\xa2\x03\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1a\n" +
-	"\bsettings\x18\x03 \x01(\fR\bsettings\x12*\n" +
+	"\bsettings\x18\x03 \x01(\fR\bsettings\x12\x1b\n" +
+	"\trelay_key\x18\n" +
+	" \x01(\tR\brelayKey\x12*\n" +
 	"\x04post\x18\x04 \x01(\v2\x14.dunlin.cluster.PostH\x00R\x04post\x12=\n" +
 	"\vmove_cursor\x18\x05 \x01(\v2\x1a.dunlin.cluster.MoveCursorH\x00R\n" +
 	"moveCursor\x120\n" +

@@ -45,7 +45,7 @@ func TestCoreThatLeavesMovesOnlyItsOwnShards(t *testing.T) {
 }
 
 func TestCommandsCrossWhole(t *testing.T) {
-	caller := channel.Caller{Identity: protocol.Identity{Workspace: "w", User: "u", Role: protocol.RoleServer}, Settings: &protocol.Settings{MembersCanPost: true}}
+	caller := channel.Caller{Identity: protocol.Identity{Workspace: "w", User: "u", Role: protocol.RoleServer}, Settings: &protocol.Settings{MembersCanPost: true}, RelayKey: "r"}
 	object := protocol.RawJSON(`{"a":1}`)
 	create, err := channel.NewCreate(caller, &protocol.CreateChannelRequest{Kind: protocol.KindDM, Members: []string{"b"}, Name: "n", Metadata: object})
 	check(t, err)
@@ -56,7 +56,7 @@ func TestCommandsCrossWhole(t *testing.T) {
 		&channel.Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Name: new("")}},
 		&channel.Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Metadata: object}},
 		&channel.AddMembers{Caller: caller, Users: []string{"a", "b"}},
-		&channel.RemoveMember{Caller: caller, User: "a"},
+		&channel.RemoveMember{Caller: caller, Target: "a"},
 	} {
 		wire, err := encodeCommand(command)
 		check(t, err)
@@ -86,7 +86,7 @@ func forwardTo(t *testing.T, answer func(texts, keys []string) ([]error, error),
 			check(t, forward.UnmarshalVT(body))
 			var texts, keys []string
 			for _, command := range forward.Commands {
-				texts, keys = append(texts, command.GetPost().Text), append(keys, command.GetPost().IdempotencyKey)
+				texts, keys = append(texts, command.GetPost().Text), append(keys, command.RelayKey)
 			}
 			failures, err := answer(texts, keys)
 			var outcomes Outcomes

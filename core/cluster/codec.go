@@ -17,8 +17,8 @@ func (r *ChannelRef) channelID() store.ChannelID {
 }
 
 func encodeCommand(command channel.Command) (wire *Command, err error) {
-	var caller channel.Caller
-	wire = new(Command)
+	caller := command.Origin()
+	wire = &Command{User: caller.User, Role: string(caller.Role), RelayKey: caller.RelayKey}
 	switch c := command.(type) {
 	case *channel.Post:
 		r := c.Request
@@ -26,22 +26,21 @@ func encodeCommand(command channel.Command) (wire *Command, err error) {
 		for _, block := range r.Blocks {
 			post.Blocks = append(post.Blocks, block)
 		}
-		caller, wire.Kind = c.Caller, &Command_Post{post}
+		wire.Kind = &Command_Post{post}
 	case *channel.MoveCursor:
-		caller, wire.Kind = c.Caller, &Command_MoveCursor{&MoveCursor{Seq: c.Request.Seq, Status: string(c.Request.Status), At: c.At}}
+		wire.Kind = &Command_MoveCursor{&MoveCursor{Seq: c.Request.Seq, Status: string(c.Request.Status), At: c.At}}
 	case *channel.Create:
 		r := c.Request
-		caller, wire.Kind = c.Caller, &Command_Create{&Create{Kind: string(r.Kind), Members: r.Members, Name: r.Name, Metadata: r.Metadata}}
+		wire.Kind = &Command_Create{&Create{Kind: string(r.Kind), Members: r.Members, Name: r.Name, Metadata: r.Metadata}}
 	case *channel.Update:
-		caller, wire.Kind = c.Caller, &Command_Update{&Update{Name: c.Request.Name, Metadata: c.Request.Metadata}}
+		wire.Kind = &Command_Update{&Update{Name: c.Request.Name, Metadata: c.Request.Metadata}}
 	case *channel.AddMembers:
-		caller, wire.Kind = c.Caller, &Command_AddMembers{&Users{Users: c.Users}}
+		wire.Kind = &Command_AddMembers{&Users{Users: c.Users}}
 	case *channel.RemoveMember:
-		caller, wire.Kind = c.Caller, &Command_RemoveMember{c.User}
+		wire.Kind = &Command_RemoveMember{c.Target}
 	default:
 		return nil, fmt.Errorf("a %T cannot be forwarded", command)
 	}
-	wire.User, wire.Role = caller.User, string(caller.Role)
 	if *caller.Settings != protocol.DefaultSettings() {
 		wire.Settings, err = protocol.Marshal(caller.Settings)
 	}
@@ -52,6 +51,7 @@ func decodeCommand(workspace string, wire *Command) (channel.Command, error) {
 	caller := channel.Caller{
 		Identity: protocol.Identity{Workspace: workspace, User: wire.User, Role: protocol.Role(wire.Role)},
 		Settings: new(protocol.DefaultSettings()),
+		RelayKey: wire.RelayKey,
 	}
 	if len(wire.Settings) > 0 {
 		if err := protocol.Unmarshal(wire.Settings, caller.Settings); err != nil {
@@ -77,7 +77,7 @@ func decodeCommand(workspace string, wire *Command) (channel.Command, error) {
 	case *Command_AddMembers:
 		return &channel.AddMembers{Caller: caller, Users: kind.AddMembers.Users}, nil
 	case *Command_RemoveMember:
-		return &channel.RemoveMember{Caller: caller, User: kind.RemoveMember}, nil
+		return &channel.RemoveMember{Caller: caller, Target: kind.RemoveMember}, nil
 	default:
 		return nil, errors.New("a forwarded command is of a kind that this version does not know")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/dunlin-im/dunlin/core/channel"
@@ -42,8 +43,8 @@ func (n *Node) Submit(requests ...*shard.Request) error {
 		return stopping()
 	}
 	for _, r := range requests {
-		if post, ok := r.Command.(*channel.Post); ok {
-			post.EnsureKey(rand.Text)
+		if r.Command.Keys().Own == "" {
+			r.Command.Origin().RelayKey = rand.Text()
 		}
 		o.bytes += r.Cost()
 	}
@@ -92,6 +93,9 @@ func (n *Node) deliver(id store.ChannelID, batch []*shard.Request) (unanswered [
 		return batch, err
 	}
 	err = n.retry(n.ctx, region, func(t *topology) error {
+		if batch = dropAbandoned(batch); len(batch) == 0 {
+			return nil
+		}
 		outcomes, err := n.decideAt(t.ownerOf(region, id), id, batch)
 		if err != nil {
 			return err
@@ -108,6 +112,18 @@ func (n *Node) deliver(id store.ChannelID, batch []*shard.Request) (unanswered [
 		return nil
 	})
 	return batch, err
+}
+
+// dropAbandoned returns the requests that somebody still waits for, in a new slice.
+func dropAbandoned(batch []*shard.Request) []*shard.Request {
+	return slices.DeleteFunc(slices.Clone(batch), func(r *shard.Request) bool {
+		select {
+		case <-r.Abandoned:
+			return true
+		default:
+			return false
+		}
+	})
 }
 
 func reply(requests []*shard.Request, outcomeOf func(int) outcome) {
@@ -175,6 +191,9 @@ func (n *Node) decideHere(ctx context.Context, id store.ChannelID, commands []ch
 		return nil, nil
 	}
 	n.awaitShard(ctx, shard.NumberOf(id, n.Shards.Count()))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	requests, outcomes := make([]*shard.Request, len(commands)), make([]outcome, len(commands))
 	for i, command := range commands {
 		requests[i] = &shard.Request{Channel: id, Command: command, Replier: shard.NewWaiter()}

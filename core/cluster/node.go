@@ -60,7 +60,7 @@ type Node struct {
 // New returns a node that owns nothing until Serve.
 func New(config Config) *Node {
 	n := &Node{Config: config, tenures: make([]tenure, config.Shards.Count())}
-	n.Workspaces = &workspace.Workspaces{Regions: n, Local: config.Region, Home: config.HomeRegion}
+	n.Workspaces = &workspace.Workspaces{Regions: n, Local: config.Region, Home: config.HomeRegion, Logger: config.Logger}
 	n.homes, _ = lru.New[store.ChannelID, string](rememberedHomes) // it fails only for a size below one
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.topology.Store(newTopology(n.self(false), nil))

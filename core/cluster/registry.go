@@ -2,15 +2,17 @@ package cluster
 
 import (
 	"context"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
-// refreshPause keeps a flurry of changes in the topology from causing one of reads.
-const refreshPause = time.Second
+const (
+	// refreshInterval is the longest that a core goes on with a workspace's old record.
+	refreshInterval = 30 * time.Second
+	// refreshPause keeps a flurry of changes in the topology from causing one of reads.
+	refreshPause = time.Second
+)
 
 func recordMethod(number uint32) method[Record, Record] {
 	return method[Record, Record]{number, func(ctx context.Context, n *Node, r *Record) (out *Record, err error) {
@@ -79,28 +81,26 @@ func (n *Node) Swap(ctx context.Context, name store.RecordName, old, value []byt
 // Serving implements workspace.Regions.
 func (n *Node) Serving(region string) bool { return n.topology.Load().owners[region] != nil }
 
-// Announce implements workspace.Regions. A core that is not reached has lost a link,
-// and reads its workspaces again when it has one back.
-func (n *Node) Announce(ctx context.Context, id string, record []byte) (failed error) {
-	var mu sync.Mutex
+// Announce implements workspace.Regions. A core that is not reached catches up by itself.
+func (n *Node) Announce(id string, record []byte) {
+	ctx, cancel := context.WithTimeout(n.ctx, callTimeout)
+	defer cancel()
 	n.eachPeer(func(peer *Peer) {
-		if _, err := call(ctx, n, peer, recordMethod(methodAdopt), &Record{Workspace: id, Value: record}); err != nil && !tryElsewhere(err) {
-			mu.Lock()
-			defer mu.Unlock()
-			failed = fmt.Errorf("tell core %s of a workspace's change: %w", peer.Name, err)
+		if _, err := call(ctx, n, peer, recordMethod(methodAdopt), &Record{Workspace: id, Value: record}); err != nil {
+			n.Logger.Warn("cannot tell a core of a workspace's change", "core", peer.Name, "workspace", id, "error", err)
 		}
 	})
-	return failed
 }
 
-// keepWorkspacesFresh reads the cached workspaces again whenever cores come or go,
-// the only time that an announcement can be missed.
+// keepWorkspacesFresh reads the cached workspaces again now and then, and whenever
+// cores come or go, which is when an announcement is likeliest to have been missed.
 func (n *Node) keepWorkspacesFresh() {
 	for n.ctx.Err() == nil {
 		replaced := n.topology.Load().replaced
 		if n.Workspaces.Refresh(n.ctx) == nil {
 			select {
 			case <-replaced:
+			case <-time.After(refreshInterval):
 			case <-n.ctx.Done():
 			}
 		}

@@ -1,10 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/dunlin-im/dunlin/core/channel"
@@ -13,8 +13,9 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// viewsPerCall keeps an answer, with its channels' tails, well inside a link's limit.
-const viewsPerCall = 64
+// viewsAnswerBytes ends an answer, whose channels' tails can be long, well inside a
+// link's limit. The asker asks again for the rest.
+const viewsAnswerBytes = 8 << 20
 
 // Views implements chat.Backend.
 func (n *Node) Views(ctx context.Context, workspace string, ids []string, query channel.Query) ([]*channel.View, error) {
@@ -34,9 +35,9 @@ func (n *Node) Views(ctx context.Context, workspace string, ids []string, query 
 	var asking sync.WaitGroup
 	for region, views := range byRegion {
 		asking.Go(func() {
-			if err := n.viewRegion(ctx, region, views, query); err != nil {
+			if failed, err := n.viewRegion(ctx, region, views, query); err != nil {
 				n.noteSilence(region, err)
-				for _, view := range views {
+				for _, view := range failed {
 					*view = channel.View{ID: view.ID, Unreachable: []string{region}}
 				}
 			}
@@ -52,9 +53,9 @@ func (n *Node) noteSilence(region string, err error) {
 	}
 }
 
-// viewRegion fills views by asking each one's owner.
-func (n *Node) viewRegion(ctx context.Context, region string, views []*channel.View, query channel.Query) error {
-	return n.retry(ctx, region, func(t *topology) error {
+// viewRegion fills views by asking each one's owner, and returns those that it could not.
+func (n *Node) viewRegion(ctx context.Context, region string, views []*channel.View, query channel.Query) ([]*channel.View, error) {
+	err := n.retry(ctx, region, func(t *topology) error {
 		byOwner := make(map[*Peer][]*channel.View)
 		for _, view := range views {
 			owner := t.ownerOf(region, view.ID)
@@ -69,42 +70,41 @@ func (n *Node) viewRegion(ctx context.Context, region string, views []*channel.V
 			failed error
 		)
 		views = nil
-		for owner, owned := range byOwner {
-			for some := range slices.Chunk(owned, viewsPerCall) {
-				asking.Go(func() {
-					if err := n.viewAt(ctx, owner, some, query); err != nil {
-						mu.Lock()
-						defer mu.Unlock()
-						views, failed = append(views, some...), err
-					}
-				})
-			}
+		for owner, left := range byOwner {
+			asking.Go(func() {
+				var err error
+				for len(left) > 0 && err == nil {
+					left, err = n.viewAt(ctx, owner, left, query)
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				views, failed = append(views, left...), cmp.Or(failed, err)
+			})
 		}
 		asking.Wait()
 		return failed
 	})
+	return views, err
 }
 
-func (n *Node) viewAt(ctx context.Context, owner *Peer, views []*channel.View, query channel.Query) error {
+// viewAt fills the first of views, as many as one answer holds, and returns the rest.
+func (n *Node) viewAt(ctx context.Context, owner *Peer, views []*channel.View, query channel.Query) (rest []*channel.View, err error) {
 	request := &ViewsRequest{Workspace: views[0].ID.Workspace, User: query.User, WithMembers: query.WithMembers, MovedAfter: int64(query.MovedAfter)}
 	for _, view := range views {
 		request.Ids = append(request.Ids, view.ID.ID)
 	}
 	answer, err := call(ctx, n, owner, viewsMethod(), request)
-	if err != nil {
-		return err
+	if err = cmp.Or(err, decodeFailure(answer.GetFailure())); err != nil {
+		return views, err
 	}
-	if answer.Failure != nil {
-		return decodeFailure(answer.Failure)
+	if len(answer.Views) == 0 || len(answer.Views) > len(views) {
+		return views, fmt.Errorf("core %s gave %d views for %d channels", owner.Name, len(answer.Views), len(views))
 	}
-	if len(answer.Views) != len(views) {
-		return fmt.Errorf("core %s gave %d views for %d channels", owner.Name, len(answer.Views), len(views))
-	}
-	for i, view := range views {
-		wire := answer.Views[i]
+	for i, wire := range answer.Views {
+		view := views[i]
 		view.Info, view.Head, view.Member, view.Members, view.Tail = wire.Info, wire.Head, wire.Member, wire.Members, wire.Tail
 	}
-	return nil
+	return views[len(answer.Views):], nil
 }
 
 func viewsMethod() method[ViewsRequest, Views] {
@@ -121,9 +121,11 @@ func viewsMethod() method[ViewsRequest, Views] {
 		if err != nil {
 			return nil, err
 		}
-		answer := &Views{Views: make([]*View, len(views))}
-		for i, v := range views {
-			answer.Views[i] = &View{Info: v.Info, Head: v.Head, Member: v.Member, Members: v.Members, Tail: v.Tail}
+		answer := new(Views)
+		for i, bytes := 0, 0; i < len(views) && bytes < viewsAnswerBytes; i++ {
+			v := views[i]
+			answer.Views = append(answer.Views, &View{Info: v.Info, Head: v.Head, Member: v.Member, Members: v.Members, Tail: v.Tail})
+			bytes += answer.Views[i].SizeVT()
 		}
 		return answer, nil
 	}}

@@ -20,7 +20,7 @@ func edgeRoutes() []route {
 	}
 	return []route{
 		get("checkHealth", protocol.HealthPath, "Succeeds while the process is alive", reflect.TypeFor[protocol.Health]()),
-		get("checkReady", protocol.ReadyPath, "Succeeds while the server can take writes", reflect.TypeFor[protocol.Health]()),
+		get("checkReady", protocol.ReadyPath, "Succeeds while the server is serving", reflect.TypeFor[protocol.Health]()),
 		get("listEdges", protocol.EdgesPath, "List the edges to connect to", reflect.TypeFor[protocol.EdgeList]()),
 	}
 }

@@ -22,6 +22,8 @@ type batch struct {
 	// Fixed once in flight, and read by the committer.
 	position uint64
 	commit   *store.Commit
+	// mayHaveLanded is the committer's until it reports.
+	mayHaveLanded bool
 
 	bytes   int
 	changed []changed
@@ -109,14 +111,14 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 		if changesMembers && tx.Change != nil {
 			break
 		}
-		post, isPost := request.Command.(*channel.Post)
-		if isPost && !ch.keys.resolve(request, post, day) {
+		found, known := ch.keys.resolve(request, day)
+		if !known {
 			s.lookUpKeys(ch, day)
 			break
 		}
 		outcome := reply{request: ch.pop()}
-		outcome.result, outcome.err = request.Command.Decide(tx)
-		if isPost && outcome.result.Changed && post.Request.IdempotencyKey != "" {
+		outcome.result, outcome.err = tx.Run(request.Command, found)
+		if outcome.result.Changed && found.Original == nil && request.key != (store.KeyDigest{}) {
 			ch.keys.add(request.key, day, outcome.result)
 		}
 		if changesMembers && tx.Change != nil {
@@ -146,7 +148,11 @@ func (s *shard) commitBatches() {
 		write := func() error { return s.Store.CheckFence(s.ctx, s.number, b.position-1) }
 		if len(b.commit.Changes) > 0 {
 			record, err = b.commit.MarshalVT()
-			write = func() error { return s.Store.Append(s.ctx, s.number, b.position, record) }
+			write = func() error {
+				err := s.Store.Append(s.ctx, s.number, b.position, record)
+				b.mayHaveLanded = b.mayHaveLanded || !errors.Is(err, store.ErrConflict)
+				return err
+			}
 		}
 		if err == nil {
 			err = persist(s.Logger, s.stop, "commit", write)
@@ -174,7 +180,7 @@ func (s *shard) finish(err error) {
 func (s *shard) abandon(b *batch, err error) {
 	s.Logger.Warn("giving up the shard", "reason", err)
 	s.halt()
-	s.unknown = len(b.changed) > 0 && !errors.Is(err, store.ErrConflict)
+	s.unknown = b.mayHaveLanded
 	s.answerAll(b, ErrNotOwner)
 	refusePeeks(b.peeks, ErrNotOwner)
 	for _, c := range b.changed {

@@ -13,8 +13,9 @@ import (
 const (
 	// maxPendingBytes bounds the requests that a shard has taken and not answered.
 	maxPendingBytes = 64 << 20
-	// requestBytes is about what a request costs beyond its content.
+	// About what a request, and each block of a message, cost beyond their content.
 	requestBytes = 1 << 10
+	blockBytes   = 64
 )
 
 // Replier is told a command's outcome, exactly once, on the shard's goroutine, so
@@ -28,9 +29,12 @@ type Request struct {
 	Channel store.ChannelID
 	Command channel.Command
 	Replier Replier
+	// Abandoned, if not nil, is closed once nobody waits for the outcome. The command
+	// should then go no further: its caller may since have asked for the opposite.
+	Abandoned <-chan struct{}
 
 	tick int // when the loop took it
-	// The digests of a post's idempotency_key and after_key, where it has them.
+	// The digests of the command's keys, or zero.
 	key, afterKey store.KeyDigest
 }
 
@@ -41,7 +45,7 @@ func (r *Request) Cost() int {
 	case *channel.Post:
 		cost += len(command.Request.Text) + len(command.Request.Metadata)
 		for _, block := range command.Request.Blocks {
-			cost += len(block)
+			cost += len(block) + blockBytes
 		}
 	case *channel.Create:
 		cost += len(command.Request.Members) * protocol.MaxIDBytes

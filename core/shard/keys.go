@@ -95,6 +95,9 @@ func (k *keyIndex) dropRecent(throughSeq uint64) {
 // find returns the message that a key names, with a zero seq if there is none. If
 // known is false, only the store can tell.
 func (k *keyIndex) find(digest store.KeyDigest, day store.Day) (message keyed, known bool) {
+	if digest == (store.KeyDigest{}) {
+		return keyed{}, true
+	}
 	if message, ok := k.recent[digest]; ok {
 		return message, true
 	}
@@ -109,37 +112,24 @@ func (k *keyIndex) find(digest store.KeyDigest, day store.Day) (message keyed, k
 	return keyed{}, true
 }
 
-// resolve tells a post what its keys name, and reports whether that was known.
-func (k *keyIndex) resolve(r *Request, post *channel.Post, day store.Day) bool {
-	if post.Request.IdempotencyKey != "" {
-		original, known := k.find(r.key, day)
-		if !known {
-			return false
-		}
-		if original.seq != 0 {
-			post.Original = &store.Keyed{Seq: original.seq, Ts: original.ts}
-			return true
-		}
+// resolve returns what a request's keys name, and whether that was known.
+func (k *keyIndex) resolve(r *Request, day store.Day) (found channel.Found, known bool) {
+	original, known := k.find(r.key, day)
+	if original.seq != 0 {
+		return channel.Found{Original: &store.Keyed{Seq: original.seq, Ts: original.ts}}, true
 	}
-	if post.Request.AfterKey == "" {
-		return true
-	}
-	earlier, known := k.find(r.afterKey, day)
-	post.AfterStored = earlier.seq != 0
-	return known
+	earlier, alsoKnown := k.find(r.afterKey, day)
+	return channel.Found{After: earlier.seq != 0}, known && alsoKnown
 }
 
 // digestKeys runs on the submitter's goroutine, to keep hashing out of the loop.
 func (r *Request) digestKeys() {
-	post, ok := r.Command.(*channel.Post)
-	if !ok {
-		return
+	keys := r.Command.Keys()
+	if keys.Own != "" {
+		r.key = store.DigestKey(keys.User, keys.Own)
 	}
-	if key := post.Request.IdempotencyKey; key != "" {
-		r.key = store.DigestKey(post.Author(), key)
-	}
-	if key := post.Request.AfterKey; key != "" {
-		r.afterKey = store.DigestKey(post.Author(), key)
+	if keys.After != "" {
+		r.afterKey = store.DigestKey(keys.User, keys.After)
 	}
 }
 
@@ -150,7 +140,7 @@ func (s *shard) lookUpKeys(ch *resident, today store.Day) {
 	answers := make(map[store.KeyDigest]keyed)
 	for _, r := range ch.waiting[:min(len(ch.waiting), maxLookedUp)] {
 		for _, digest := range [...]store.KeyDigest{r.key, r.afterKey} {
-			if _, known := ch.keys.find(digest, today); !known && digest != (store.KeyDigest{}) {
+			if _, known := ch.keys.find(digest, today); !known {
 				answers[digest] = keyed{}
 			}
 		}

@@ -240,6 +240,35 @@ func TestReplacedOwnerAnswersNothingFromMemory(t *testing.T) {
 	}
 }
 
+func TestRetryForgetsWhatALostCommitHeld(t *testing.T) {
+	withRig(t, func(old *rig) {
+		post := func() *channel.Post {
+			return &channel.Post{Caller: backend, Request: &protocol.SendRequest{Text: "x", IdempotencyKey: "k"}}
+		}
+		successor, repeat := openRig(old.t, old.store), post()
+		successor.wantSeq(successor.post("a", "other", "x"), 2)
+		id, first, second := store.ChannelID{Workspace: "w", ID: "a"}, NewWaiter(), NewWaiter()
+		check(t, old.Submit(&Request{Channel: id, Command: post(), Replier: first}, &Request{Channel: id, Command: repeat, Replier: second}))
+		old.wantRefusal(second, protocol.CodeUnavailable)
+		successor.wantSeq(successor.submit("a", repeat), 3)
+	})
+}
+
+func TestRepeatedJoinDoesNotUndoALaterRemoval(t *testing.T) {
+	withRig(t, func(r *rig) {
+		join := channel.NewAddMembers(backend, []string{"bob"})[0]
+		join.RelayKey = "once"
+		r.wantSeq(r.submit("a", join), 2)
+		r.wantSeq(r.submit("a", &channel.RemoveMember{Caller: backend, Target: "bob"}), 3)
+		successor := openRig(r.t, r.store)
+		successor.wantSeq(successor.submit("a", join), 2)
+		views, err := successor.Views(r.t.Context(), "w", []string{"a"}, channel.Query{User: "bob"})
+		if err != nil || views[0].Member != nil {
+			t.Errorf("bob's seat is %v, %v", views[0].Member, err)
+		}
+	})
+}
+
 func TestReleaseFinishesWhatIsDecided(t *testing.T) {
 	withRig(t, func(r *rig) {
 		open := r.store.appending.shut()

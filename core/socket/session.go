@@ -147,7 +147,9 @@ func (s *session) send(in inbound) error {
 	if err := protocol.UnmarshalRequest(in.frame, &pending.frame); err != nil {
 		return err
 	}
-	return s.Chat.StartSend(s.caller(), &pending.frame.SendRequest, in.key, pending)
+	caller := s.caller()
+	caller.RelayKey = in.key
+	return s.Chat.StartSend(caller, &pending.frame.SendRequest, pending)
 }
 
 // Reply implements shard.Replier.

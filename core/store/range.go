@@ -10,7 +10,7 @@ func (r *Range) Take(event *Event) bool {
 		return false
 	}
 	r.Limit--
-	r.MaxBytes -= event.SizeVT()
+	r.MaxBytes -= event.Weight()
 	if r.Descending {
 		r.Through = event.Seq - 1
 	} else {
@@ -31,4 +31,17 @@ func (r *Range) TakeFrom(taken, events []*Event) []*Event {
 		}
 	}
 	return taken
+}
+
+// Weight is an event's stored size, plus what escaping its text as JSON can add.
+func (e *Event) Weight() int {
+	weight := e.SizeVT()
+	for _, c := range []byte(e.GetText()) {
+		if c < ' ' {
+			weight += len(`u0000`)
+		} else if c == '"' || c == '\\' {
+			weight++
+		}
+	}
+	return weight
 }

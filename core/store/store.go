@@ -117,7 +117,7 @@ type Seat struct {
 // Range selects events by seq. Both ends are included.
 type Range struct {
 	From, Through uint64
-	// Limit bounds the events returned, and MaxBytes their stored size: the event
+	// Limit bounds the events returned, and MaxBytes their [Event.Weight]: the event
 	// that reaches MaxBytes is the last.
 	Limit, MaxBytes int
 	// Descending starts at Through.

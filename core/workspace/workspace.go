@@ -9,15 +9,19 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
+
+// copyTimeout keeps one region's failing store from holding up a change made in another.
+const copyTimeout = 2 * time.Second
 
 // Regions is how workspaces reach beyond this process.
 type Regions interface {
@@ -26,7 +30,7 @@ type Regions interface {
 	// Serving reports whether some core is serving a region.
 	Serving(region string) bool
 	// Announce has every other core that can be reached call [Workspaces.Adopt].
-	Announce(ctx context.Context, id string, record []byte) error
+	Announce(id string, record []byte)
 }
 
 // Workspaces hands out one [Workspace] for each id.
@@ -34,6 +38,7 @@ type Workspaces struct {
 	Regions Regions
 	// Local is this core's region, and Home the one where every workspace starts.
 	Local, Home string
+	Logger      *slog.Logger
 
 	byID sync.Map
 }
@@ -86,10 +91,10 @@ func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
 // Adopt takes a record that another core has stored.
 func (ws *Workspaces) Adopt(ctx context.Context, id string, stored []byte) error {
 	record, err := decode(stored, ws.Home)
-	if err != nil {
-		return err
+	if err == nil {
+		ws.entry(id).adopt(ctx, record)
 	}
-	return ws.entry(id).adopt(ctx, record)
+	return err
 }
 
 // Refresh reads every cached record again, for when an announcement may have been missed.
@@ -162,10 +167,10 @@ func (w *Workspace) latest(ctx context.Context, known *Record) (stored []byte, _
 
 func (w *Workspace) refresh(ctx context.Context, known *Record) error {
 	_, record, err := w.latest(ctx, known)
-	if err != nil {
-		return err
+	if err == nil {
+		w.adopt(ctx, record)
 	}
-	return w.adopt(ctx, record)
+	return err
 }
 
 func (w *Workspace) change(ctx context.Context, edit func(*Record) error) error {
@@ -188,7 +193,9 @@ func (w *Workspace) change(ctx context.Context, edit func(*Record) error) error 
 			return fmt.Errorf("store the workspace: %w", err)
 		}
 		if bytes.Equal(stored, value) {
-			return errors.Join(w.adopt(ctx, next), w.all.Regions.Announce(ctx, w.name.Workspace, value))
+			w.adopt(ctx, next)
+			w.all.Regions.Announce(w.name.Workspace, value)
+			return nil
 		}
 	}
 }
@@ -203,9 +210,21 @@ func (w *Workspace) keep(record *Record) {
 	}
 }
 
-// adopt caches a record and brings this region's copy up to it.
-func (w *Workspace) adopt(ctx context.Context, record *Record) error {
+// adopt caches a record, and keeps a copy if the workspace is allowed in this region.
+// A copy that fails is made at the next refresh.
+func (w *Workspace) adopt(ctx context.Context, record *Record) {
 	w.keep(record)
+	if !slices.Contains(record.Placement.Regions, w.all.Local) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	defer cancel()
+	if err := w.copyHere(ctx, record); err != nil {
+		w.all.Logger.Warn("cannot keep a copy of a workspace's record", "workspace", w.name.Workspace, "error", err)
+	}
+}
+
+func (w *Workspace) copyHere(ctx context.Context, record *Record) error {
 	for {
 		old, copied, err := w.readIn(ctx, w.all.Local)
 		if err != nil || copied.Revision >= record.Revision {
@@ -216,7 +235,7 @@ func (w *Workspace) adopt(ctx context.Context, record *Record) error {
 			_, err = w.all.Regions.RegistryIn(w.all.Local).Swap(ctx, w.name, old, value)
 		}
 		if err != nil {
-			return fmt.Errorf("copy the workspace: %w", err)
+			return err
 		}
 	}
 }

@@ -50,8 +50,8 @@ func testHistoryPagesAcrossBucketsAndTheTail(t *testing.T, s *server) {
 func testPageOfLargeMessagesEndsEarly(t *testing.T, s *server) {
 	s.create(protocol.KindPrivate, "c", "alice")
 	alice := s.member("alice")
-	text := strings.Repeat("😀", protocol.MaxTextChars)
-	count := protocol.MaxPageBytes/len(text) + 3
+	text := strings.Repeat("\x01", protocol.MaxTextChars)
+	count := protocol.MaxPageBytes/(len(text)*len(`\u0001`)) + 3
 	for range count {
 		alice.say("c", text)
 	}

@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/dunlin-im/dunlin/core/store"
@@ -68,6 +70,46 @@ func TestChannelsElsewhereOutliveTheHomeRegion(t *testing.T) {
 	}
 	alice.want(http.StatusServiceUnavailable, "GET /v1/channels/near/messages", "")
 	alice.want(http.StatusServiceUnavailable, "POST /v1/messages", `{"channel_id":"near","text":"x"}`)
+}
+
+// severable is one core's way to a store, which a test can cut.
+type severable struct {
+	store.Store
+	cut *atomic.Bool
+}
+
+func (s severable) Append(ctx context.Context, shard int, position uint64, record []byte) error {
+	if s.cut.Load() {
+		return store.ErrFailing
+	}
+	return s.Store.Append(ctx, shard, position, record)
+}
+
+func (s severable) Checkpoint(ctx context.Context, shard int) (*store.Checkpoint, error) {
+	if s.cut.Load() {
+		return nil, store.ErrFailing
+	}
+	return s.Store.Checkpoint(ctx, shard)
+}
+
+func TestCoreThatLosesItsStoreStandsAside(t *testing.T) {
+	c, cut := newCluster(t), new(atomic.Bool)
+	c.stopCore(c.cores[0], (*gossip.Cluster).Leave)
+	shared := c.storeOf
+	c.storeOf = func(region string) store.Store { return severable{shared(region), cut} }
+	c.startCore(c.cores[0])
+	eventually(t, "the core has its shards back", c.settled)
+
+	cut.Store(true)
+	for i := range 16 {
+		request := protocol.CreateChannelRequest{Kind: protocol.KindPrivate, ID: fmt.Sprint("c", i)}
+		c.backend().say(must(c.backend().CreateChannel(bounded(t), request))(t).ID, "x")
+	}
+	if c.settled() {
+		t.Error("the core that was cut off still has shards")
+	}
+	cut.Store(false)
+	eventually(t, "the core has its shards back", c.settled)
 }
 
 // The sends have no idempotency keys, and the device never syncs.

@@ -68,7 +68,7 @@ func plainScan(log []*store.Event, bucket uint64, r store.Range) (selected []*st
 	for _, event := range log {
 		wanted := event.Bucket == bucket && event.Seq >= r.From && event.Seq <= r.Through && (event.IsMessage() || !r.MessagesOnly)
 		if wanted && len(selected) < r.Limit && size < r.MaxBytes {
-			selected, size = append(selected, event), size+event.SizeVT()
+			selected, size = append(selected, event), size+event.Weight()
 		}
 	}
 	return selected

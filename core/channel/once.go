@@ -1,0 +1,44 @@
+package channel
+
+import (
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// hiddenKeyPrefix is a control character, so no client's key starts with it.
+const hiddenKeyPrefix = "\x01"
+
+// Keys are the idempotency keys that a command depends on. Either may be empty.
+type Keys struct {
+	User string
+	// Own is stored with the command's event, and After must name an earlier one.
+	Own, After string
+}
+
+// Keys implements [Command] for one that has no key of the client's.
+func (c *Caller) Keys() Keys {
+	if c.RelayKey == "" {
+		return Keys{}
+	}
+	return Keys{User: c.User, Own: hiddenKeyPrefix + c.RelayKey}
+}
+
+// Origin implements [Command].
+func (c *Caller) Origin() *Caller { return c }
+
+// Found is what a command's [Keys] name in its channel.
+type Found struct {
+	// Original is the event that has the Own key, or nil.
+	Original *store.Keyed
+	After    bool
+}
+
+// Run decides a command. A repeat is told of its first outcome and changes nothing,
+// even if its caller could no longer make it, or others have undone it since.
+func (tx *Tx) Run(command Command, found Found) (Result, error) {
+	if first := found.Original; first != nil {
+		return Result{Seq: first.Seq, TS: protocol.TS(first.Ts), Changed: true, MemberCount: tx.Head.MemberCount}, nil
+	}
+	tx.key, tx.afterFound = command.Keys().Own, found.After
+	return command.decide(tx)
+}
