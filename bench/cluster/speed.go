@@ -20,6 +20,8 @@ type observation struct {
 	before, after counters
 	// lags is how far history was behind at the end of each quarter, in the worst shard.
 	lags []string
+	// catchUp is how long history then needed, once the load had ended.
+	catchUp time.Duration
 }
 
 // observe runs a load, and measures it after a warm-up.
@@ -47,9 +49,17 @@ func (b *bench) observe(ctx context.Context, l *load, warmUp time.Duration) (o o
 		}
 		return err
 	})
-	if err == nil && o.messages == 0 {
-		err = errors.New("no send was acknowledged")
+	if err != nil {
+		return o, err
 	}
+	if o.messages == 0 {
+		return o, errors.New("no send was acknowledged")
+	}
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	ended := time.Now()
+	err = b.target.AwaitHistory(ctx)
+	o.catchUp = time.Since(ended)
 	return o, err
 }
 
@@ -65,7 +75,7 @@ func (b *bench) worstLag(ctx context.Context) (ms int64, err error) {
 
 func (b *bench) reportObservation(l *load, o observation) {
 	b.reportWindow(o.window)
-	b.report("  history", "at most %s ms behind, by quarter", strings.Join(o.lags, ", "))
+	b.report("  history", "at most %s ms behind, by quarter; caught up %.1f s after the load", strings.Join(o.lags, ", "), o.catchUp.Seconds())
 	b.report("  Cassandra", "%.3f requests a message", float64(o.after.requests-o.before.requests)/float64(o.messages))
 	b.report("  written", "%s", perMessage(o.before.writes, o.after.writes, o.messages))
 	b.report("  read", "%s", perMessage(o.before.reads, o.after.reads, o.messages))

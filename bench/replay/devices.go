@@ -20,6 +20,9 @@ const (
 	maxBackoff = time.Second
 )
 
+// authorBufferBytes is small because authors never read their events.
+const authorBufferBytes = 16 << 10
+
 func transports() []dunlin.Transport {
 	return []dunlin.Transport{dunlin.WebTransport, dunlin.WebSocket}
 }
@@ -27,12 +30,12 @@ func transports() []dunlin.Transport {
 func listenerOf(channel *logChannel) string { return "listener-of-" + channel.id }
 
 // connect starts a device. The caller ends it with hangUp.
-func (r *replay) connect(user string, transport dunlin.Transport, edge int) (*dunlin.Conn, error) {
+func (r *replay) connect(user string, edge int, options dunlin.Options) (*dunlin.Conn, error) {
 	client, err := r.target.Client(user, protocol.RoleMember, edge)
 	if err != nil {
 		return nil, err
 	}
-	options := dunlin.Options{Transport: transport, Device: string(transport), MaxBackoff: maxBackoff}
+	options.Device, options.MaxBackoff = string(options.Transport), maxBackoff
 	if !r.options.Cluster {
 		options.KeepAlive, options.Patience = keepAlive, patience
 	}
@@ -53,7 +56,7 @@ func (r *replay) hangUp(conn *dunlin.Conn) {
 func (r *replay) play(ctx context.Context, channel *logChannel) error {
 	var listeners []*listener
 	for i, transport := range transports() {
-		conn, err := r.connect(listenerOf(channel), transport, channel.index/len(r.target.Regions)+i)
+		conn, err := r.connect(listenerOf(channel), channel.index/len(r.target.Regions)+i, dunlin.Options{Transport: transport})
 		if err != nil {
 			return err
 		}
@@ -91,7 +94,8 @@ func (r *replay) sendLines(ctx context.Context, channel *logChannel) error {
 		if conn == nil {
 			var err error
 			author, kinds := r.log.users[line.user], len(transports())
-			if conn, err = r.connect(line.user, transports()[author%kinds], author/kinds); err != nil {
+			options := dunlin.Options{Transport: transports()[author%kinds], BufferBytes: authorBufferBytes}
+			if conn, err = r.connect(line.user, author/kinds, options); err != nil {
 				return err
 			}
 			online[line.user] = conn

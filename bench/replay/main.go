@@ -22,7 +22,7 @@ import (
 )
 
 // A cluster's commits are slower, so it takes more channels at once to keep it busy.
-const embeddedChannels, clusterChannels = 16, 128
+const embeddedChannels, clusterChannels = 16, 256
 
 // settings are the command's flags.
 type settings struct {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
 	"github.com/dunlin-im/dunlin/bench/internal/target"
 	"github.com/dunlin-im/dunlin/bench/internal/wire"
-	"github.com/dunlin-im/dunlin/deploy/process"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
@@ -65,7 +63,8 @@ func fill(ctx context.Context, t *target.Target, s size) (*dataSet, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{d.createChannels, d.sendMessages, d.awaitHistory, d.findMiddles} {
+	// Without the wait, a small set could be read from its shards' memory and a large one from storage.
+	for _, step := range []func(context.Context) error{d.createChannels, d.sendMessages, d.target.AwaitHistory, d.findMiddles} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -128,15 +127,6 @@ func (d *dataSet) sendMessages(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// awaitHistory makes both data sets be read from storage. A small one could otherwise
-// still be in its shards' memory.
-func (d *dataSet) awaitHistory(ctx context.Context) error {
-	return process.Poll(ctx, func() (bool, error) {
-		status, err := d.admin.Status(ctx)
-		return !slices.ContainsFunc(status.Shards, func(shard protocol.ShardStatus) bool { return shard.LagCommits > 0 }), err
-	})
 }
 
 func (d *dataSet) findMiddles(ctx context.Context) error {

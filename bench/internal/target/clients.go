@@ -6,13 +6,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dunlin-im/dunlin/bench/internal/command"
 	"github.com/dunlin-im/dunlin/bench/internal/wire"
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
-const tokenLife = 24 * time.Hour
+const (
+	tokenLife   = 24 * time.Hour
+	historyPoll = 100 * time.Millisecond
+)
 
 // Client returns a client that stays on one edge. Edges are numbered round and round,
 // so any number names one.
@@ -37,6 +41,23 @@ func (t *Target) edge(number int) string { return t.Edges[number%len(t.Edges)] }
 
 func (t *Target) sign(user string, role protocol.Role) (string, error) {
 	return token.Sign([]byte(t.secret), protocol.Identity{User: user, Role: role}, time.Now().Add(tokenLife))
+}
+
+// AwaitHistory returns once every commit has been projected into history.
+func (t *Target) AwaitHistory(ctx context.Context) error {
+	admin, err := t.Client("history-watcher", protocol.RoleAdmin, 0)
+	for err == nil {
+		var status protocol.Status
+		status, err = admin.Status(ctx)
+		if !slices.ContainsFunc(status.Shards, func(shard protocol.ShardStatus) bool { return shard.LagCommits > 0 }) {
+			break
+		}
+		err = command.Sleep(ctx, historyPoll)
+	}
+	if err != nil {
+		return fmt.Errorf("wait for history to catch up: %w", err)
+	}
+	return nil
 }
 
 // AddMembers adds any number of users, and returns the channel's seq after the last.
