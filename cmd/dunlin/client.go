@@ -81,6 +81,10 @@ func findChannel(ctx context.Context, client *dunlin.Client, typed string, open 
 	}
 	var ids []string
 	for channel, err := range client.Channels(ctx) {
+		// A pair has one DM, but a region that did not answer could hold a namesake.
+		if _, partial := errors.AsType[*dunlin.MissingRegionsError](err); partial && isDM && len(ids) == 1 {
+			break
+		}
 		if err != nil {
 			return "", err
 		}
