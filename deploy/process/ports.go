@@ -59,27 +59,17 @@ func release(socket io.Closer, err error) error {
 	return socket.Close()
 }
 
-// Socket is one end of a TCP connection, or a listener.
-type Socket struct {
-	Local     netip.AddrPort
-	Listening bool
-}
-
-func (s Socket) exposed() bool { return s.Listening && !s.Local.Addr().Unmap().IsLoopback() }
-
-// Sockets returns the process's TCP sockets. It sees them only on Linux.
-func (id Identity) Sockets() ([]Socket, error) { return sockets(id.PID) }
-
-// CheckLoopback fails if one of [Identity.Sockets] listens on any address but loopback.
+// CheckLoopback fails if the process accepts TCP connections on any address but
+// loopback. It sees sockets only on Linux.
 func (id Identity) CheckLoopback() error {
-	sockets, err := id.Sockets()
+	addresses, err := listeners(id.PID)
 	if err != nil {
-		return fmt.Errorf("list the sockets of %s: %w", id.Name, err)
+		return fmt.Errorf("list the listeners of %s: %w", id.Name, err)
 	}
-	for _, socket := range sockets {
-		if socket.exposed() {
-			return fmt.Errorf("%s listens on %s, which is not loopback", id.Name, socket.Local)
-		}
+	if i := slices.IndexFunc(addresses, exposed); i >= 0 {
+		return fmt.Errorf("%s listens on %s, which is not loopback", id.Name, addresses[i])
 	}
 	return nil
 }
+
+func exposed(address netip.AddrPort) bool { return !address.Addr().Unmap().IsLoopback() }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"net/netip"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,4 +24,4 @@ func startTime(pid int) string {
 	return fmt.Sprintf("%d.%06d", info.Proc.P_starttime.Sec, info.Proc.P_starttime.Usec)
 }
 
-func sockets(int) ([]Socket, error) { return nil, nil }
+func listeners(int) ([]netip.AddrPort, error) { return nil, nil }

@@ -1,11 +1,13 @@
 package process
 
 import (
+	"bufio"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,37 +38,66 @@ func startTime(pid int) string {
 	return strings.TrimSpace(string(boot)) + "/" + fields[startTicks]
 }
 
-func sockets(pid int) ([]Socket, error) {
-	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-	if err != nil {
-		return nil, err
-	}
-	owned := map[string]bool{}
+// SocketInodes returns the inode numbers of the sockets that the process has open.
+func (id Identity) SocketInodes() []string {
+	dir := fmt.Sprintf("/proc/%d/fd", id.PID)
+	descriptors, _ := os.ReadDir(dir) // a process that has gone has none
+	var inodes []string
 	for _, descriptor := range descriptors {
-		if target, err := os.Readlink(descriptor); err == nil {
-			owned[target] = true
+		target, _ := os.Readlink(filepath.Join(dir, descriptor.Name()))
+		if inode, isSocket := strings.CutPrefix(target, "socket:"); isSocket {
+			inodes = append(inodes, strings.Trim(inode, "[]"))
 		}
 	}
-	var found []Socket
-	for _, name := range []string{"tcp", "tcp6"} {
-		table, err := os.ReadFile("/proc/net/" + name)
-		if err != nil && !os.IsNotExist(err) {
+	return inodes
+}
+
+func listeners(pid int) ([]netip.AddrPort, error) {
+	owned := Identity{PID: pid}.SocketInodes()
+	var addresses []netip.AddrPort
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		rows, err := listeningRows(table)
+		if err != nil {
 			return nil, err
 		}
-		for line := range strings.Lines(string(table)) {
-			const local, state, inode, listening = 1, 3, 9, "0A"
-			fields := strings.Fields(line)
-			if len(fields) <= inode || !owned["socket:["+fields[inode]+"]"] {
+		for _, row := range rows {
+			if !slices.Contains(owned, row[inodeColumn]) {
 				continue
 			}
-			address, err := parseSocketAddress(fields[local])
+			address, err := parseSocketAddress(row[localColumn])
 			if err != nil {
 				return nil, err
 			}
-			found = append(found, Socket{Local: address, Listening: fields[state] == listening})
+			addresses = append(addresses, address)
 		}
 	}
-	return found, nil
+	return addresses, nil
+}
+
+// The columns of the kernel's tables of TCP sockets.
+const localColumn, stateColumn, inodeColumn = 1, 3, 9
+
+// listeningRows reads only the head of a table, where the listeners are: on a busy machine
+// the rest is long, and slow to produce.
+func listeningRows(table string) (rows [][]string, err error) {
+	file, err := os.Open(table)
+	if os.IsNotExist(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	lines.Scan() // the headings
+	for lines.Scan() {
+		const listening = "0A"
+		row := strings.Fields(lines.Text())
+		if len(row) <= inodeColumn || row[stateColumn] != listening {
+			break
+		}
+		rows = append(rows, row)
+	}
+	return rows, lines.Err()
 }
 
 // parseSocketAddress reads the kernel's form: 32-bit words in the machine's byte order,

@@ -32,14 +32,14 @@ func TestATiedProcessDiesWithItsKilledParent(t *testing.T) {
 	check(t, children[0].awaitExit(bounded(t)))
 }
 
-func TestSocketsShowsAListener(t *testing.T) {
+func TestAListenerIsSeen(t *testing.T) {
 	listener, err := net.Listen("tcp", Address(Loopback, 0))
 	check(t, err)
 	defer listener.Close()
 	self := Identity{PID: os.Getpid()}
-	sockets, err := self.Sockets()
+	sockets, err := listeners(self.PID)
 	check(t, err)
-	if want := (Socket{Local: netip.MustParseAddrPort(listener.Addr().String()), Listening: true}); !slices.Contains(sockets, want) {
+	if want := netip.MustParseAddrPort(listener.Addr().String()); !slices.Contains(sockets, want) {
 		t.Errorf("got %v, want %v among them", sockets, want)
 	}
 	check(t, self.CheckLoopback())
@@ -55,7 +55,7 @@ func TestOnlyListenersBeyondLoopbackAreExposed(t *testing.T) {
 		}
 		local, err := parseSocketAddress(words + ":2352")
 		check(t, err)
-		if got := (Socket{Local: local, Listening: true}).exposed(); got != want || local.Port() != 9042 {
+		if got := exposed(local); got != want || local.Port() != 9042 {
 			t.Errorf("%s was read as %v, and exposed is %v", address, local, got)
 		}
 	}

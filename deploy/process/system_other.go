@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/netip"
 	"syscall"
 )
 
@@ -32,4 +33,4 @@ func startTime(int) string { return "" }
 
 func send(int, signal) error { return Supported() }
 
-func sockets(int) ([]Socket, error) { return nil, Supported() }
+func listeners(int) ([]netip.AddrPort, error) { return nil, Supported() }

@@ -130,7 +130,7 @@ func (c *Cassandra) awaitServing(ctx context.Context, node *CassandraNode) error
 	awaited := []string{"Startup complete"}
 	for _, peer := range c.Nodes {
 		if peer != node {
-			awaited = append(awaited, "/"+peer.gossipAddress+" is now UP")
+			awaited = append(awaited, "/"+peer.gossipAddress+" is now UP", "/"+peer.gossipAddress+" state NORMAL, token")
 		}
 	}
 	for _, text := range awaited {
