@@ -18,7 +18,7 @@ import (
 
 func TestGossipLocatesSessionsThatWereNotAnnounced(t *testing.T) {
 	var silenced atomic.Bool
-	var gossip hop = func() (time.Duration, bool) { return 0, silenced.Load() }
+	gossip := func() condition { return condition{cut: silenced.Load()} }
 	c := startCluster(t, func(options *launcher.Options) {
 		options.Configure = func(node *launcher.Node) {
 			node.GossipAdvertise = startProxy(t, node.Gossip, func(path) hop { return gossip })
@@ -72,12 +72,12 @@ func TestSDKPicksTheNearerEdge(t *testing.T) {
 			if node.Role != protocol.NodeEdge {
 				return
 			}
-			var via hop = func() (time.Duration, bool) {
+			via := func() condition {
 				if slow.Load() != node {
-					return 0, false
+					return condition{}
 				}
 				delayed.Add(1)
-				return 50 * time.Millisecond, false // each way
+				return condition{delay: 50 * time.Millisecond} // each way
 			}
 			node.Advertise = startProxy(t, node.Listen, func(path) hop { return via })
 		}

@@ -43,8 +43,8 @@ func TestCorePausedReplacedAndWoken(t *testing.T) {
 }
 
 // With its heir paused in turn, a woken core cannot learn from anyone but the journal
-// that it was replaced, and every send and read of its region must go through it.
-func TestWokenCoreAloneServesNothingStale(t *testing.T) {
+// that it was replaced, and every send of its region must go through it.
+func TestWokenCoreAloneAcknowledgesNothingStale(t *testing.T) {
 	l := startCluster(t).startLoad(pinned)
 	sleeper, heir := l.Cores()[1], l.Cores()[0]
 	paused := l.inject(sleeper.Pause)
@@ -54,13 +54,39 @@ func TestWokenCoreAloneServesNothingStale(t *testing.T) {
 
 	l.inject(heir.Pause)
 	check(t, sleeper.Resume())
-	for _, channel := range l.busy {
-		await(t, "a read of "+channel, func() error { return l.devices[0].readHistory(t.Context(), channel) })
-	}
 	l.awaitProgress()
 	l.awaitSoleOwner(sleeper)
 	check(t, heir.Resume())
 	l.verify()
+}
+
+// There is no load here: a refused commit would tell the woken core before a read had to.
+func TestWokenCoreAloneServesNoStaleRead(t *testing.T) {
+	c := startCluster(t)
+	sleeper, heir := c.Cores()[0], c.Cores()[1]
+	channels := c.createChannels("c", east, 8, []string{"ann"})
+	ann := &device{t: t, user: "ann", edge: c.edgeIn(east), client: c.client(c.edgeIn(east), "ann"), ledger: &ledger{}}
+	sendToEach := func() {
+		for _, channel := range channels {
+			number, request := ann.ledger.begin(ann.user, ann.user, channel)
+			sent := must(ann.client.Send(bounded(t), request))(t)
+			ann.ledger.ack(number, sent.Seq, sent.TS)
+		}
+	}
+	sendToEach()
+	check(t, sleeper.Pause())
+	c.awaitSoleOwner(heir)
+	sendToEach()
+
+	check(t, heir.Pause())
+	check(t, sleeper.Resume())
+	for _, channel := range channels {
+		await(t, "a read of "+channel, func() error { return ann.readHistory(t.Context(), channel) })
+	}
+	ann.readList(t.Context())
+	sends, reads := ann.ledger.snapshot()
+	check(t, CheckReads(reads, sends))
+	c.awaitSoleOwner(sleeper)
 }
 
 func TestEdgeKilled(t *testing.T) {

@@ -26,10 +26,17 @@ type path struct {
 
 // hop is the network between one source and a proxy's target. It is asked about each
 // packet, in each direction.
-type hop func() (delay time.Duration, cut bool)
+type hop func() condition
 
-// proxy forwards TCP and UDP from one loopback port to another until the test ends. Over a
-// cut hop datagrams are lost and streams stall, as they do when a cable is pulled.
+type condition struct {
+	delay time.Duration
+	// cut loses datagrams and stalls streams, as pulling a cable does.
+	cut bool
+	// reset ends a stream, and loses what it had stalled.
+	reset bool
+}
+
+// proxy forwards TCP and UDP from one loopback port to another until the test ends.
 type proxy struct {
 	ctx     context.Context
 	address netip.AddrPort
@@ -102,15 +109,15 @@ func (p *proxy) pump(to, from net.Conn, via hop) {
 }
 
 // cross waits until the hop is whole and its delay has passed. It reports whether the
-// test still runs.
+// packet got across.
 func (p *proxy) cross(via hop) bool {
-	delay, cut := via()
-	if cut {
-		_ = process.Poll(p.ctx, func() (bool, error) { delay, cut = via(); return !cut, nil })
+	now := via()
+	if now.cut {
+		_ = process.Poll(p.ctx, func() (bool, error) { now = via(); return !now.cut, nil })
 	}
 	select {
-	case <-time.After(delay):
-		return p.ctx.Err() == nil
+	case <-time.After(now.delay):
+		return !now.reset && p.ctx.Err() == nil
 	case <-p.ctx.Done():
 		return false
 	}
@@ -157,7 +164,7 @@ func (p *proxy) returnDatagrams(back net.Conn, front *net.UDPConn, source netip.
 }
 
 func (p *proxy) carry(datagram []byte, via hop, write func([]byte) (int, error)) {
-	if _, cut := via(); cut {
+	if via().cut {
 		return
 	}
 	datagram = slices.Clone(datagram)
