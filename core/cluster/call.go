@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +89,7 @@ func (n *Node) Handle(ctx context.Context, number uint32, request []byte, reply 
 		defer cancel()
 		response, err := n.dispatch(ctx, number, request)
 		if err != nil {
-			reply(nil, n.refusal(err))
+			reply(nil, n.refusal(cmp.Or(ctx.Err(), err))) // a caller that has gone is no failure
 			return
 		}
 		reply(response, nil)
