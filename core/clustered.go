@@ -23,7 +23,9 @@ import (
 const (
 	// clusterProjectDelay is long because each row written costs a round trip. A
 	// successor replays at most this much of a journal.
-	clusterProjectDelay = 2 * time.Second
+	clusterProjectDelay = 4 * time.Second
+	// clusterGather is about a round trip to a sender on a loaded cluster.
+	clusterGather = 15 * time.Millisecond
 	// settleTimeout bounds each wait for other nodes as a core starts or stops.
 	settleTimeout = 3 * time.Second
 )
@@ -65,7 +67,7 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	}
 	c.server = link.NewServer(config.Links, shards.Count())
 	c.edges = edges.New(c.server, forEdges{c})
-	shards.OnUnannounced = c.edges.ResyncAll
+	shards.OnUnannounced, shards.Gather = c.edges.ResyncAll, clusterGather
 	c.node = cluster.New(cluster.Config{
 		Name: c.self.Name, Region: c.self.Region, HomeRegion: config.HomeRegion, Shards: shards, Flush: c.edges.Flush, Logger: config.Logger,
 	})

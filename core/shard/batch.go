@@ -13,6 +13,8 @@ import (
 const (
 	// batchBytes ends a batch: the command that passes it is the last.
 	batchBytes = 256 << 10
+	// A batch of crowdedBatch requests or more is followed by a pause for each of them.
+	crowdedBatch, gatherPerRequest = 4, time.Millisecond
 	// retryDelay is the pause before a write to the store is tried again.
 	retryDelay = 100 * time.Millisecond
 )
@@ -174,6 +176,9 @@ func (s *shard) finish(err error) {
 		s.publish(b)
 	}
 	s.answerPeeks(b.peeks, true)
+	if shared := len(b.replies); s.Gather > 0 && shared >= crowdedBatch && b.bytes < batchBytes {
+		s.gathering = time.After(min(time.Duration(shared)*gatherPerRequest, s.Gather))
+	}
 }
 
 // abandon halts a shard whose memory is now ahead of its journal.

@@ -46,6 +46,10 @@ type Config struct {
 	// ProjectDelay lets commits gather, so that a busy channel's rows are written
 	// once for many events. Reads do not wait for it: they take the tail from memory.
 	ProjectDelay time.Duration
+	// Gather is the longest pause after a commit that many requests shared, for a store
+	// whose commits cost much more than their contents. Their senders' next requests
+	// then share one too.
+	Gather time.Duration
 	// OnUnannounced is called when a shard stops with events that may be committed
 	// but were not fanned out. It may be nil if devices cannot outlive the shard.
 	OnUnannounced func()
@@ -68,15 +72,16 @@ type shard struct {
 	ended     chan struct{}   // closed after them all
 
 	// Owned by the loop.
-	channels map[store.ChannelID]*resident
-	runnable []*resident            // channels with requests that can be decided, oldest first
-	blocked  map[*resident]struct{} // channels waiting for a load, a lookup or a projection
-	peeks    []*peek
-	inFlight *batch
-	position uint64 // the last commit
-	time     int64  // only rises
-	ticks    int
-	held     int // changes of members that are decided and not yet announced
+	channels  map[store.ChannelID]*resident
+	runnable  []*resident            // channels with requests that can be decided, oldest first
+	blocked   map[*resident]struct{} // channels waiting for a load, a lookup or a projection
+	peeks     []*peek
+	inFlight  *batch
+	gathering <-chan time.Time // set while the next batch is held back; never with one in flight
+	position  uint64           // the last commit
+	time      int64            // only rises
+	ticks     int
+	held      int // changes of members that are decided and not yet announced
 	// halted refuses everything, for good, once the shard stops or loses its journal.
 	// The loop then ends when it has nothing left to announce, or at lastTick.
 	halted   bool
@@ -146,6 +151,8 @@ func (s *shard) run() {
 		case <-s.inbox.wake:
 		case err := <-s.committed:
 			s.finish(err)
+		case <-s.gathering:
+			s.gathering = nil
 		case <-ticker.C:
 			s.tick()
 		case <-stop:
@@ -169,6 +176,7 @@ func (s *shard) step() {
 	case s.halted:
 		s.peeks = refusePeeks(s.peeks, ErrNotOwner)
 		s.refuseWaiting(ErrNotOwner, s.ticks)
+	case s.gathering != nil:
 	case s.inFlight == nil:
 		s.startBatch()
 	case s.inFlight.overdue != nil:

@@ -21,6 +21,10 @@ const (
 	// ackExpressBytes of unacknowledged small messages are worth a write of their
 	// own. Fewer are acknowledged with the next write or heartbeat.
 	ackExpressBytes = 128 << 10
+	// After a write the link rests for each message in it but the first, up to a limit. A quiet link
+	// has rested before its next message; a busy one gathers more for each write, which
+	// costs both ends far more than a message does.
+	restPerMessage, longestRest = 400 * time.Microsecond, 4 * time.Millisecond
 )
 
 // The streams of the link's own messages.
@@ -57,13 +61,14 @@ type Conn struct {
 	silence time.Duration
 	started time.Time
 
-	alive    context.Context
-	kill     context.CancelCauseFunc
-	writable chan struct{}
-	released wake.Signal // the peer has acknowledged more, or the link has dropped
-	heard    atomic.Bool // since the last heartbeat
-	rtt      atomic.Int64
-	calls    pendingCalls
+	alive     context.Context
+	kill      context.CancelCauseFunc
+	writable  chan struct{}
+	released  wake.Signal // the peer has acknowledged more, or the link has dropped
+	heard     atomic.Bool // since the last heartbeat
+	rtt       atomic.Int64
+	calls     pendingCalls
+	unwritten atomic.Int64 // messages queued since the last write
 
 	mu       sync.Mutex // guards the fields below
 	out      outbox
@@ -104,6 +109,7 @@ func (c *Conn) Send(route Route, kind wire.Kind, m wire.Message) bool {
 		c.Drop(errOverflow)
 	}
 	c.mu.Unlock()
+	c.unwritten.Add(1)
 	wake.Poke(c.writable)
 	return queued
 }
@@ -228,16 +234,19 @@ func (c *Conn) probe() {
 
 func (c *Conn) write() {
 	var batch []byte
+	var rested time.Time
 	for {
 		select {
 		case <-c.writable:
 		case <-c.alive.Done():
 			return
 		}
+		time.Sleep(time.Until(rested))
 		runtime.Gosched() // whoever is ready to run may have more for this write
 		if batch = c.appendBatch(batch[:0]); len(batch) == 0 {
 			continue
 		}
+		rested = time.Now().Add(min(time.Duration(c.unwritten.Swap(0)-1)*restPerMessage, longestRest))
 		// A broken socket is the reader's to report: a goodbye may still be in it.
 		if _, err := c.socket.Write(batch); err != nil {
 			return

@@ -76,8 +76,6 @@ func (c Config) cluster(policy gocql.HostSelectionPolicy) *gocql.ClusterConfig {
 	cluster.ConnectTimeout = statementTimeout
 	cluster.ReconnectInterval = reconnectInterval
 	cluster.ReconnectionPolicy = &gocql.ConstantReconnectionPolicy{MaxRetries: 1}
-	// Commits and projections are batched already, and the timer would delay each.
-	cluster.WriteCoalesceWaitTime = 0
 	cluster.Logger = driverLogger{c.Logger}
 	if c.Username != "" {
 		cluster.Authenticator = gocql.PasswordAuthenticator{Username: c.Username, Password: c.Password}
