@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -77,8 +78,9 @@ func (p *projector) run(ctx context.Context) {
 		case <-p.work:
 		case <-ctx.Done():
 		}
+		// Shards that projected in step would hold up each other's commits all at once.
 		select {
-		case <-time.After(p.ProjectDelay):
+		case <-time.After(p.ProjectDelay/2 + rand.N(p.ProjectDelay/2+1)):
 		case <-p.hurry:
 		case <-ctx.Done():
 			last = true

@@ -43,7 +43,7 @@ type Config struct {
 	// Now is the wall clock. It may step either way.
 	Now    func() time.Time
 	Logger *slog.Logger
-	// ProjectDelay lets commits gather, so that a busy channel's rows are written
+	// ProjectDelay is the longest that commits gather, so that a busy channel's rows are written
 	// once for many events. Reads do not wait for it: they take the tail from memory.
 	ProjectDelay time.Duration
 	// Gather is the longest pause after a commit that many requests shared, for a store

@@ -21,10 +21,10 @@ const (
 	// ackExpressBytes of unacknowledged small messages are worth a write of their
 	// own. Fewer are acknowledged with the next write or heartbeat.
 	ackExpressBytes = 128 << 10
-	// After a write the link rests for each message in it but the first, up to a limit. A quiet link
+	// After a write the link rests for each message in it, up to a limit. A quiet link
 	// has rested before its next message; a busy one gathers more for each write, which
 	// costs both ends far more than a message does.
-	restPerMessage, longestRest = 400 * time.Microsecond, 4 * time.Millisecond
+	restPerMessage, longestRest = time.Millisecond, 4 * time.Millisecond
 )
 
 // The streams of the link's own messages.
@@ -246,7 +246,7 @@ func (c *Conn) write() {
 		if batch = c.appendBatch(batch[:0]); len(batch) == 0 {
 			continue
 		}
-		rested = time.Now().Add(min(time.Duration(c.unwritten.Swap(0)-1)*restPerMessage, longestRest))
+		rested = time.Now().Add(min(time.Duration(c.unwritten.Swap(0))*restPerMessage, longestRest))
 		// A broken socket is the reader's to report: a goodbye may still be in it.
 		if _, err := c.socket.Write(batch); err != nil {
 			return
