@@ -57,9 +57,12 @@ type console struct {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
-	os.Exit(run(ctx, os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr}))
+	// A second Ctrl-C ends the process at once. A second SIGTERM does not, since some
+	// supervisors signal both a process and its group.
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
+	status := run(ctx, os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr})
+	stop()
+	os.Exit(status)
 }
 
 func newParser(parsed *commands, streams console) *kong.Kong {
