@@ -97,9 +97,10 @@ func newFakeServer(t *testing.T) *fakeServer {
 	t.Cleanup(func() {
 		cancel()
 		overTCP.Close()
-		_ = overQUIC.Close()
-		serving.Wait()
+		// The library's Close races with a Serve that has only just begun.
 		udp.Close()
+		serving.Wait()
+		_ = overQUIC.Close()
 	})
 
 	digest := sha256.Sum256(der)
