@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -102,6 +103,7 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 	c := &call{
 		API: api, ctx: ctx, request: r, body: body, status: http.StatusOK,
 		caller: channel.Caller{Identity: who, Settings: tenant.Settings()}, workspace: tenant,
+		query: sync.OnceValues(func() (url.Values, error) { return url.ParseQuery(r.URL.RawQuery) }),
 	}
 	response, err := routes[i].serve(c)
 	if err == nil {

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"fmt"
-	"net/url"
 	"strconv"
 
 	"github.com/dunlin-im/dunlin/core/chat"
@@ -36,7 +35,7 @@ type parser[T any] func(text string) (value T, expected string)
 
 // optional returns a query parameter, or nil if it is absent or empty.
 func optional[T any](c *call, p parameter, parse parser[T]) (*T, error) {
-	query, err := url.ParseQuery(c.request.URL.RawQuery)
+	query, err := c.query()
 	if err != nil {
 		return nil, protocol.Errorf(protocol.CodeInvalidArgument, "the query string is not properly escaped")
 	}
@@ -60,7 +59,8 @@ func orZero[T any](given *T, err error) (value T, _ error) {
 
 func (c *call) page() (chat.Page, error) {
 	limit, err := orZero(optional(c, limitParameter, parseLimit))
-	return chat.Page{Cursor: c.request.URL.Query().Get(cursorParameter.name), Limit: limit}, err
+	query, _ := c.query() // if it is malformed, err already says so
+	return chat.Page{Cursor: query.Get(cursorParameter.name), Limit: limit}, err
 }
 
 func parseLimit(text string) (int, string) {

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"reflect"
 
 	"github.com/dunlin-im/dunlin/core/channel"
@@ -32,6 +33,7 @@ type call struct {
 	*API
 	ctx       context.Context
 	request   *http.Request
+	query     func() (url.Values, error) // parsed once, by the routes that take one
 	body      []byte
 	caller    channel.Caller
 	workspace *workspace.Workspace

@@ -19,11 +19,6 @@ func PeriodicSync() Settings {
 	return Settings{"commitlog_sync": "periodic", "commitlog_sync_period": "10000ms"}
 }
 
-// GroupSync makes the writes of each window, such as "2ms", wait for one shared sync.
-func GroupSync(window string) Settings {
-	return Settings{"commitlog_sync": "group", "commitlog_sync_group_window": window}
-}
-
 // PasswordLogin makes clients sign in. The superuser is cassandra, and so is its password.
 func PasswordLogin() Settings { return Settings{"authenticator": "PasswordAuthenticator"} }
 
