@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -16,7 +17,14 @@ const (
 	envReplication = "DUNLIN_CASSANDRA_REPLICATION"
 	envKeyspace    = "DUNLIN_CASSANDRA_KEYSPACE"
 	envRedis       = "DUNLIN_REDIS"
+	envS3          = "DUNLIN_S3_ENDPOINT"
+	envS3Bucket    = "DUNLIN_S3_BUCKET"
+	envS3AccessKey = "DUNLIN_S3_ACCESS_KEY"
+	envS3SecretKey = "DUNLIN_S3_SECRET_KEY"
 )
+
+// coreOnly holds the prefixes of the variables that name what only cores use.
+var coreOnly = []string{envCassandra, envRedis, "DUNLIN_S3_"}
 
 // environment holds the DUNLIN_* variables for the nodes.
 type environment map[string]string
@@ -56,10 +64,12 @@ func Ignored(pairs []string) []string {
 
 // keyspace returns a region's own. A keyspace given for all of them is their prefix.
 func (e environment) keyspace(region string) string {
-	if prefix := e[envKeyspace]; prefix != "" {
-		return prefix + "_" + region
-	}
-	return "dunlin_" + region
+	return cmp.Or(e[envKeyspace], "dunlin") + "_" + region
+}
+
+// bucket is to S3 what keyspace is to Cassandra.
+func (e environment) bucket(region string) string {
+	return cmp.Or(e[envS3Bucket], "dunlin") + "-" + region
 }
 
 // of returns a node's whole environment. As in production, an edge knows no database
@@ -68,10 +78,13 @@ func (e environment) of(node *Node) []string {
 	own := maps.Clone(e)
 	if node.Role == protocol.NodeCore {
 		own[envKeyspace] = e.keyspace(node.Region)
+		if e[envS3] != "" {
+			own[envS3Bucket] = e.bucket(node.Region)
+		}
 		delete(own, envTokenSecret)
 	} else {
 		maps.DeleteFunc(own, func(name, _ string) bool {
-			return strings.HasPrefix(name, envCassandra) || strings.HasPrefix(name, envRedis)
+			return slices.ContainsFunc(coreOnly, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 		})
 	}
 	pairs := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, envPrefix) })

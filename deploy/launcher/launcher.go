@@ -1,5 +1,6 @@
 // Package launcher runs a whole Dunlin cluster on loopback: two regions with an edge in
-// each, two cores in the first and one in the second, on real Cassandra and Redis.
+// each, two cores in the first and one in the second, on real Cassandra and Redis, and
+// if asked with real servers for files and search.
 //
 // Invariant: all that a cluster has is in one folder, with a record of each process, so
 // [Stop] leaves nothing behind however the start ended.
@@ -15,8 +16,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/dunlin-im/dunlin/deploy/process"
 	"github.com/dunlin-im/dunlin/deploy/services"
@@ -29,9 +28,6 @@ const (
 	OtherRegion = "west"
 )
 
-// maxReplication is how many copies a local Cassandra keeps if it has that many nodes.
-const maxReplication = 3
-
 // Options describe a cluster. Only Dir is required.
 type Options struct {
 	// Dir is the cluster's folder. It must be new, empty, or an earlier cluster's.
@@ -39,11 +35,14 @@ type Options struct {
 	// Binary is the dunlin program. If it is empty, the launcher builds one.
 	Binary string
 	// Env holds NAME=VALUE pairs, of which the nodes get the DUNLIN_* ones, less those
-	// that [Ignored] lists. DUNLIN_TOKEN_SECRET sets the secret. DUNLIN_CASSANDRA and
-	// DUNLIN_REDIS name servers that already run, in place of the launcher's own.
+	// that [Ignored] lists. DUNLIN_TOKEN_SECRET sets the secret. DUNLIN_CASSANDRA,
+	// DUNLIN_REDIS and DUNLIN_S3_ENDPOINT name servers that already run, in place of the
+	// launcher's own.
 	Env []string
 	// Cassandra describes the launcher's own Cassandra.
 	Cassandra services.CassandraOptions
+	// Files adds SeaweedFS, with a bucket for each region.
+	Files bool
 	// Configure, if set, may change each node before any starts.
 	Configure func(*Node)
 	// Detach lets the cluster outlive this process.
@@ -60,12 +59,14 @@ type Cluster struct {
 	TokenSecret string
 	// Nodes lists the cores, the home region's first, and then the edges.
 	Nodes []*Node
-	// Cassandra and Redis are nil if they are not the launcher's own.
+	// Each of these is nil unless the launcher runs it.
 	Cassandra *services.Cassandra
 	Redis     *services.Redis
+	S3        *services.S3
 
 	options Options
 	env     environment
+	servers []server
 }
 
 // Start returns once the cluster serves and the default workspace may use both regions.
@@ -98,7 +99,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 
 func (c *Cluster) start(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		c.findBinary, c.startRedis, c.startCassandra, c.startNodes, c.AwaitServing, c.allowDefaultWorkspace,
+		c.findBinary, c.startServers, c.startNodes, c.AwaitServing, c.allowDefaultWorkspace,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -125,11 +126,8 @@ func (c *Cluster) kill() error {
 	for _, node := range c.Nodes {
 		errs = append(errs, node.Kill())
 	}
-	if c.Cassandra != nil {
-		errs = append(errs, c.Cassandra.Kill())
-	}
-	if c.Redis != nil {
-		errs = append(errs, c.Redis.Kill())
+	for _, server := range c.Servers() {
+		errs = append(errs, server.Kill())
 	}
 	return errors.Join(errs...)
 }
@@ -151,34 +149,6 @@ func (c *Cluster) findBinary(ctx context.Context) (err error) {
 	c.say("Building dunlin.")
 	c.Binary, err = Build(ctx, c.Dir)
 	return err
-}
-
-func (c *Cluster) startRedis(ctx context.Context) (err error) {
-	if c.env[envRedis] != "" {
-		return nil
-	}
-	if c.Redis, err = services.NewRedis(ctx, c.serviceOptions()); err != nil {
-		return err
-	}
-	c.env[envRedis] = c.Redis.URL()
-	c.say("Starting Redis on %s.", c.Redis.Address)
-	return c.Redis.Start(ctx)
-}
-
-func (c *Cluster) startCassandra(ctx context.Context) (err error) {
-	if c.env[envCassandra] == "" {
-		if c.Cassandra, err = services.NewCassandra(ctx, c.serviceOptions(), c.options.Cassandra); err != nil {
-			return err
-		}
-		c.env[envCassandra] = strings.Join(c.Cassandra.Addresses(), ",")
-		c.say("Starting Cassandra on %s.", c.env[envCassandra])
-		if err := c.Cassandra.Start(ctx); err != nil {
-			return err
-		}
-	}
-	nodes := len(strings.Split(c.env[envCassandra], ","))
-	c.env[envReplication] = cmp.Or(c.env[envReplication], strconv.Itoa(min(nodes, maxReplication)))
-	return nil
 }
 
 func (c *Cluster) serviceOptions() services.Options {

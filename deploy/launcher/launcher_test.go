@@ -34,10 +34,14 @@ func TestEachRoleGetsOnlyItsOwnVariables(t *testing.T) {
 	given := []string{
 		"DUNLIN_RATE_LIMIT=0", "DUNLIN_TOKEN_SECRET=a=b", "DUNLIN_LISTEN=127.0.0.1:7420",
 		"DUNLIN_CASSANDRA=127.0.0.1:9042", "DUNLIN_CASSANDRA_KEYSPACE=mine", "DUNLIN_REDIS=redis://127.0.0.1",
+		"DUNLIN_S3_ENDPOINT=http://127.0.0.1",
 	}
 	for role, want := range map[protocol.NodeRole][]string{
 		protocol.NodeEdge: {"DUNLIN_RATE_LIMIT=0", "DUNLIN_TOKEN_SECRET=a=b"},
-		protocol.NodeCore: {"DUNLIN_CASSANDRA=127.0.0.1:9042", "DUNLIN_CASSANDRA_KEYSPACE=mine_west", "DUNLIN_RATE_LIMIT=0", "DUNLIN_REDIS=redis://127.0.0.1"},
+		protocol.NodeCore: {
+			"DUNLIN_CASSANDRA=127.0.0.1:9042", "DUNLIN_CASSANDRA_KEYSPACE=mine_west", "DUNLIN_RATE_LIMIT=0", "DUNLIN_REDIS=redis://127.0.0.1",
+			"DUNLIN_S3_BUCKET=dunlin-west", "DUNLIN_S3_ENDPOINT=http://127.0.0.1",
+		},
 	} {
 		got := slices.DeleteFunc(newEnvironment(given).of(&Node{Role: role, Region: "west"}), func(pair string) bool { return !strings.HasPrefix(pair, envPrefix) })
 		if !slices.Equal(got, want) {

@@ -19,6 +19,7 @@ type Manifest struct {
 	Nodes       []ManifestNode `json:"nodes"`
 	Cassandra   []string       `json:"cassandra"`
 	Redis       string         `json:"redis"`
+	S3          string         `json:"s3,omitzero"`
 }
 
 // ManifestNode describes one dunlin process.
@@ -35,7 +36,10 @@ type ManifestNode struct {
 
 // Manifest describes the cluster as it now is.
 func (c *Cluster) Manifest() Manifest {
-	manifest := Manifest{TokenSecret: c.TokenSecret, Cassandra: strings.Split(c.env[envCassandra], ","), Redis: c.env[envRedis]}
+	manifest := Manifest{
+		TokenSecret: c.TokenSecret, Cassandra: strings.Split(c.env[envCassandra], ","), Redis: c.env[envRedis],
+		S3: c.env[envS3],
+	}
 	for _, node := range c.Nodes {
 		entry := ManifestNode{Name: node.Name, Role: node.Role, Region: node.Region, PID: node.PID, Log: node.LogPath()}
 		if node.Role == protocol.NodeEdge {

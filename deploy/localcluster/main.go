@@ -34,6 +34,7 @@ type startCommand struct {
 	folderFlag
 	Bin            string        `placeholder:"FILE" help:"The dunlin program. By default, one is built."`
 	CassandraNodes int           `default:"1" enum:"1,3" help:"How many Cassandra nodes to start, each with a copy of all data: 1 or 3."`
+	Files          bool          `default:"true" negatable:"" help:"Start SeaweedFS, which holds files."`
 	Timeout        time.Duration `default:"10m" help:"How long the start may take, downloads included."`
 }
 
@@ -55,7 +56,7 @@ func (s *startCommand) Run(ctx context.Context, out io.Writer) error {
 	}
 	cluster, err := launcher.Start(ctx, launcher.Options{
 		Dir: s.Dir, Binary: s.Bin, Env: os.Environ(), Detach: true, Progress: out,
-		Cassandra: services.CassandraOptions{Nodes: s.CassandraNodes},
+		Cassandra: services.CassandraOptions{Nodes: s.CassandraNodes}, Files: s.Files,
 	})
 	if errors.Is(err, launcher.ErrRunning) {
 		return fmt.Errorf("%w; make cluster-stop ends it", err)

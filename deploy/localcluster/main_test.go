@@ -34,7 +34,7 @@ func TestStartUseAndStop(t *testing.T) {
 	t.Setenv("DUNLIN_TOKEN_SECRET", secret)
 	t.Setenv("DUNLIN_LISTEN", "127.0.0.1:7420")
 	folder := folderFlag{Dir: filepath.Join(t.TempDir(), "cluster")}
-	start, stop := &startCommand{folderFlag: folder, CassandraNodes: 1, Timeout: 10 * time.Minute}, &stopCommand{folder}
+	start, stop := &startCommand{folderFlag: folder, CassandraNodes: 1, Files: true, Timeout: 10 * time.Minute}, &stopCommand{folder}
 	defer func() { check(t, stop.Run(t.Context(), io.Discard)) }()
 	var said strings.Builder
 	check(t, start.Run(t.Context(), &said))
@@ -67,8 +67,8 @@ func TestStartUseAndStop(t *testing.T) {
 
 	servers, err := process.Running(folder.Dir)
 	check(t, err)
-	if len(servers) != len(manifest.Nodes)+2 {
-		t.Fatalf("%d servers run, want the nodes, Cassandra and Redis", len(servers))
+	if len(servers) != len(manifest.Nodes)+3 {
+		t.Fatalf("%d servers run, want the nodes, Cassandra, Redis and SeaweedFS", len(servers))
 	}
 	check(t, stop.Run(t.Context(), io.Discard))
 	if _, err := os.Stat(folder.Dir); !errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(servers, (*process.Process).Alive) {

@@ -32,6 +32,9 @@ type Command struct {
 	// Detach lets the server outlive this process. Otherwise, on Linux, it is killed
 	// when this process ends, however that happens.
 	Detach bool
+	// Leftovers are files outside Dir that the server may make. They are removed when it
+	// has been killed or stopped.
+	Leftovers []string
 }
 
 // Identity names one process for all time.
@@ -177,6 +180,9 @@ func (p *Process) awaitExit(ctx context.Context) error {
 		return err
 	}
 	p.reap()
+	for _, path := range p.Command.Leftovers {
+		_ = os.Remove(path) // it may never have been made
+	}
 	return nil
 }
 

@@ -9,10 +9,15 @@ import (
 
 const recordSuffix = ".pid"
 
+type record struct {
+	Identity
+	Leftovers []string `json:"leftovers,omitzero"`
+}
+
 // record is written at each start, so that even the servers of a launcher that was
 // killed half way can be found.
 func (p *Process) record() error {
-	identity, err := json.Marshal(p.Identity)
+	identity, err := json.Marshal(record{p.Identity, p.Command.Leftovers})
 	if err != nil {
 		return err
 	}
@@ -44,10 +49,11 @@ func Running(dir string) ([]*Process, error) {
 		if len(identity) == 0 {
 			continue
 		}
-		p := &Process{Command: Command{Dir: dir}}
-		if err := json.Unmarshal(identity, &p.Identity); err != nil {
+		var recorded record
+		if err := json.Unmarshal(identity, &recorded); err != nil {
 			return nil, fmt.Errorf("read %s: %w", path, err)
 		}
+		p := &Process{Identity: recorded.Identity, Command: Command{Dir: dir, Leftovers: recorded.Leftovers}}
 		if p.Alive() {
 			running = append(running, p)
 		}

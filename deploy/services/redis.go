@@ -3,7 +3,6 @@ package services
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os/exec"
@@ -52,12 +51,9 @@ func (o Options) findRedis(ctx context.Context) (string, error) {
 	if program, err := exec.LookPath("redis-server"); err == nil {
 		return program, nil
 	}
-	dir, err := cached(ctx, "redis", func(dir string) error {
-		if _, err := exec.LookPath("micromamba"); err != nil {
-			return errors.New("missing Redis: put redis-server on the PATH (apt-get install redis-server, or brew install redis)")
-		}
-		o.Say("Fetching Redis from conda-forge into %s; this happens once.", dir)
-		return process.Run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge", "redis-server"))
+	dir, err := o.fetchConda(ctx, condaPackage{
+		title: "Redis", folder: "redis", spec: "redis-server",
+		otherwise: "put redis-server on the PATH (apt-get install redis-server, or brew install redis)",
 	})
 	return filepath.Join(dir, "bin", "redis-server"), err
 }

@@ -24,7 +24,10 @@ func TestAMissingProgramIsNamed(t *testing.T) {
 	_, redisErr := Options{}.findRedis(t.Context())
 	_, mavenErr := Options{}.fetchJars(t.Context(), "cassandra", CassandraVersion, cassandraPOM)
 	_, javaErr := pickJava(t.Context(), []string{"java"})
-	for want, err := range map[string]error{"missing Redis": redisErr, "missing Maven": mavenErr, "missing Java 17": javaErr} {
+	_, s3Err := NewS3(t.Context(), Options{})
+	for want, err := range map[string]error{
+		"missing Redis": redisErr, "missing Maven": mavenErr, "missing Java 17": javaErr, "missing SeaweedFS: install micromamba": s3Err,
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

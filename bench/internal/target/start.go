@@ -41,7 +41,10 @@ func (t *Target) startEmbedded(ctx context.Context, dir string, options Options)
 }
 
 func (t *Target) startCluster(ctx context.Context, dir string, options Options) (stop func() error, err error) {
-	plan := launcher.Options{Dir: dir, Binary: options.Binary, Env: options.Env, Configure: options.Configure, Progress: os.Stderr}
+	plan := launcher.Options{
+		Dir: dir, Binary: options.Binary, Env: options.Env, Configure: options.Configure, Progress: os.Stderr,
+		Files: options.Files,
+	}
 	if options.FullSpeed {
 		plan.Cassandra.JVM = services.FullSpeedJVM()
 	}
@@ -51,13 +54,8 @@ func (t *Target) startCluster(ctx context.Context, dir string, options Options) 
 	}
 	t.secret, t.awaitServing = cluster.TokenSecret, cluster.AwaitServing
 	t.Regions, t.Cassandra = []string{launcher.HomeRegion, launcher.OtherRegion}, cluster.Manifest().Cassandra
-	if cluster.Cassandra != nil {
-		for _, node := range cluster.Cassandra.Nodes {
-			t.add(node.Process, "")
-		}
-	}
-	if cluster.Redis != nil {
-		t.add(cluster.Redis.Process, "")
+	for _, server := range cluster.Servers() {
+		t.add(server, "")
 	}
 	for _, core := range cluster.Cores() {
 		t.Cores = append(t.Cores, t.add(core.Process, core.Region))

@@ -34,6 +34,8 @@ type Options struct {
 	Cluster bool
 	// FullSpeed tunes Cassandra for its peak rather than for a quick start.
 	FullSpeed bool
+	// Files gives a cluster an S3 server.
+	Files bool
 	// Configure, if set, may change each node of a cluster before any starts.
 	Configure func(*launcher.Node)
 	// Env holds DUNLIN_* settings for the servers, as NAME=VALUE. They inherit none.

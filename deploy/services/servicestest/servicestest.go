@@ -1,5 +1,5 @@
-// Package servicestest gives tests a real Cassandra and a real Redis. On Linux the servers
-// die with the test's process, even if that is killed.
+// Package servicestest gives tests the real servers that a cluster depends on. On Linux
+// they die with the test's process, even if that is killed.
 //
 // Cassandra takes seconds to start, so a package's tests share one, each in a keyspace of
 // its own:
@@ -97,6 +97,25 @@ func Redis(t testing.TB, arguments ...string) *services.Redis {
 	t.Cleanup(func() { check(t, redis.Kill()) })
 	check(t, redis.Start(ctx))
 	return redis
+}
+
+// Bucket is an empty bucket, and the server that has it.
+type Bucket struct {
+	*services.S3
+	Bucket string
+}
+
+// S3 starts a server for this test alone, which takes about 2 s.
+func S3(t testing.TB) Bucket {
+	t.Helper()
+	ctx := bounded(t)
+	s3, err := services.NewS3(ctx, own(t))
+	check(t, err)
+	t.Cleanup(func() { check(t, s3.Kill()) })
+	check(t, s3.Start(ctx))
+	const name = "dunlin-test"
+	check(t, s3.MakeBucket(ctx, name))
+	return Bucket{S3: s3, Bucket: name}
 }
 
 func own(t testing.TB) services.Options {
