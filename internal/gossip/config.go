@@ -1,12 +1,10 @@
 package gossip
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -42,6 +40,8 @@ type Config struct {
 	// ProbeInterval sets the pace of everything. At the default of a second, a
 	// death is noticed in 6 to 10.
 	ProbeInterval time.Duration
+
+	library *libraryLog
 }
 
 func (c Config) validate() error {
@@ -99,18 +99,4 @@ func (c Config) forSerf(network *transport, events chan<- serf.Event) *serf.Conf
 	return config
 }
 
-func (c Config) libraryLogger() *log.Logger { return log.New(logWriter{c.Logger}, "", 0) }
-
-// logWriter takes Serf's lines. Its warnings are routine while any node is away,
-// so only its errors rise above debug.
-type logWriter struct{ logger *slog.Logger }
-
-func (w logWriter) Write(line []byte) (int, error) {
-	label, text, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
-	level := slog.LevelDebug
-	if strings.HasPrefix(label, "[ERR") {
-		level = slog.LevelWarn
-	}
-	w.logger.Log(context.Background(), level, "gossip", "detail", text)
-	return len(line), nil
-}
+func (c Config) libraryLogger() *log.Logger { return log.New(c.library, "", 0) }

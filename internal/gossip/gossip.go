@@ -82,6 +82,7 @@ func start(cfg Config, listen func(context.Context, Config) (*transport, error))
 		return nil, err
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.library = &libraryLog{logger: cfg.Logger}
 	cfg.ProbeInterval = cmp.Or(cfg.ProbeInterval, defaultProbeInterval)
 	cfg.Self.Incarnation = cmp.Or(cfg.Self.Incarnation, newIncarnation())
 	c = &Cluster{
@@ -178,6 +179,7 @@ func (c *Cluster) shutDown(lastWords func()) {
 		lastWords()
 		_ = c.serf.Shutdown() // it logs its only failure
 		c.forwarder.Wait()
+		c.cfg.library.close()
 	})
 }
 
