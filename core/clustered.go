@@ -71,8 +71,10 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	c.node = cluster.New(cluster.Config{
 		Name: c.self.Name, Region: c.self.Region, HomeRegion: config.HomeRegion, Shards: shards, Flush: c.edges.Flush, Logger: config.Logger,
 	})
-	c.front = newFront(config.Config, shards, c.node, c.node.Workspaces, c.Status, c.clusterEpoch)
-	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Handle(r.Context(), uint32(r.Method), r.Body, r.Reply) }, c.edges)
+	if c.front, err = newFront(ctx, config.Config, leaves{shards, c.node, c.node, c.node.Workspaces, c.Status, c.clusterEpoch}); err != nil {
+		return nil, errors.Join(err, c.node.Close(ctx), config.Listener.Close())
+	}
+	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Answer(r.Context(), uint32(r.Method), r.Body, r.Reply) }, c.edges)
 	c.mesh = link.NewMesh(config.Links, nil)
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c.stopWatching = stop
@@ -118,11 +120,14 @@ func (c *Clustered) Close(ctx context.Context) error {
 	within(ctx, settleTimeout, c.edges.Drain)
 	c.setState(protocol.NodeDraining)
 	err := errors.Join(c.node.AwaitHandover(ctx), c.edges.Close(ctx), c.node.Close(ctx))
-	c.front.close()
+	c.front.stop()
 	c.stopWatching()
 	c.watching.Wait()
 	c.mesh.Close()
-	return err
+	if err != nil {
+		return err
+	}
+	return c.front.release()
 }
 
 // watchCores keeps the node's topology in step with the links.
@@ -212,7 +217,7 @@ func (c *Clustered) clusterEpoch(ctx context.Context) (string, error) {
 		return *known, nil
 	}
 	home := c.config.HomeRegion
-	epoch, err := getOrFix(ctx, c.config.Store, store.RecordName{Name: "epoch"}, func() ([]byte, error) {
+	epoch, err := getOrFix(ctx, c.config.Store, store.RecordName{Group: "epoch"}, func() ([]byte, error) {
 		stored, err := c.node.RegistryIn(home).Get(ctx, deploymentName())
 		if err != nil {
 			return nil, err

@@ -14,7 +14,7 @@ const DefaultShards = 32
 
 const epochChars = 8
 
-func deploymentName() store.RecordName { return store.RecordName{Name: "deployment"} }
+func deploymentName() store.RecordName { return store.RecordName{Group: "deployment"} }
 
 // fixDeployment returns what was fixed when the store was first used, fixing it now
 // if this is that time. It refuses a store that belongs elsewhere.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/socket"
-	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
@@ -36,6 +35,12 @@ func Open(ctx context.Context, config Config) (*Embedded, error) {
 	if err != nil {
 		return nil, err
 	}
+	c, backend := &Embedded{shards: shards}, &alone{Set: shards, Store: config.Store}
+	workspaces := &workspace.Workspaces{Regions: backend, Local: embeddedRegion, Home: embeddedRegion, Logger: config.Logger}
+	epoch := func(context.Context) (string, error) { return deployment.Epoch, nil }
+	if c.front, err = newFront(ctx, config, leaves{shards, backend, backend, workspaces, c.status, epoch}); err != nil {
+		return nil, err
+	}
 	var acquiring errgroup.Group
 	for number := range shards.Count() {
 		acquiring.Go(func() error {
@@ -44,19 +49,19 @@ func Open(ctx context.Context, config Config) (*Embedded, error) {
 		})
 	}
 	if err := acquiring.Wait(); err != nil {
-		return nil, errors.Join(err, shards.Close(context.WithoutCancel(ctx)))
+		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}
-	c, backend := &Embedded{shards: shards}, &alone{shards, config.Store}
-	workspaces := &workspace.Workspaces{Regions: backend, Local: embeddedRegion, Home: embeddedRegion, Logger: config.Logger}
-	c.front = newFront(config, shards, backend, workspaces, c.status, func(context.Context) (string, error) { return deployment.Epoch, nil })
 	return c, nil
 }
 
 // Close stops the core, after its edges have stopped. If it returns an error, the
 // store may still be in use and must be left open.
 func (c *Embedded) Close(ctx context.Context) error {
-	c.front.close()
-	return c.shards.Close(ctx)
+	c.front.stop()
+	if err := c.shards.Close(ctx); err != nil {
+		return err
+	}
+	return c.front.release()
 }
 
 func (c *Embedded) status(context.Context) *protocol.Status {
@@ -88,26 +93,3 @@ func (l inProcess) Ready() error {
 	}
 	return nil
 }
-
-// alone is the chat.Backend and workspace.Regions of a core with no others: every
-// shard is here, and the store is the only region.
-type alone struct {
-	*shard.Set
-	store.Store
-}
-
-func (a *alone) Place(_ context.Context, _ store.ChannelID, region string) error {
-	if region == "" || region == embeddedRegion {
-		return nil
-	}
-	return protocol.Errorf(protocol.CodeInvalidArgument, "region %.40q does not exist: this server has only %q", region, embeddedRegion)
-}
-
-func (a *alone) ChannelsOf(ctx context.Context, workspace, user string) (ids, missing []string, err error) {
-	ids, err = a.Store.ChannelsOf(ctx, workspace, user)
-	return ids, nil, err
-}
-
-func (a *alone) RegistryIn(string) store.Registry { return a.Store }
-func (a *alone) Serving(region string) bool       { return region == embeddedRegion }
-func (a *alone) Announce(string, []byte)          {}

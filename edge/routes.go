@@ -43,8 +43,8 @@ func (s *Server) serveTCP(w http.ResponseWriter, r *http.Request) error {
 		serve = s.serveReady
 	case path == protocol.EdgesPath:
 		serve = s.serveEdges
-	case path == protocol.OpenAPIPath:
-		serve = s.serveOpenAPI
+	case path == protocol.OpenAPIPath, strings.HasPrefix(path, protocol.FileLinksPath):
+		serve = s.serveAnonymous
 	case strings.HasPrefix(path, apiPrefix):
 		return s.serveAPI(w, r)
 	default:
@@ -69,7 +69,7 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
 	return serveHealth(w, r)
 }
 
-func (s *Server) serveOpenAPI(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) serveAnonymous(w http.ResponseWriter, r *http.Request) error {
 	s.hub.Link().ServeREST(w, r, protocol.Identity{})
 	return nil
 }

@@ -25,6 +25,8 @@ const (
 	CodeWrongMethod     Code = "wrong_method"
 	CodeConflict        Code = "conflict"
 	CodeGroupFull       Code = "group_full"
+	CodeArchived        Code = "archived"
+	CodeBlocked         Code = "blocked"
 	CodeOutOfOrder      Code = "out_of_order"
 	CodeRateLimited     Code = "rate_limited"
 	CodeOverloaded      Code = "overloaded"
@@ -65,10 +67,12 @@ var codeTable = [...]CodeInfo{
 	{CodeHelloRequired, http.StatusBadRequest, 0, 4504, "The first frame was not hello."},
 	{CodeForbidden, http.StatusForbidden, 0, 0, "The caller's role, or the workspace's settings, do not allow this."},
 	{CodeNotAMember, http.StatusNotFound, 0, 0, "The channel does not exist or the caller may not see it. The status is 403 if the caller may read it but must be a member for this."},
-	{CodeNotFound, http.StatusNotFound, 0, 0, "There is no such route."},
+	{CodeNotFound, http.StatusNotFound, 0, 0, "There is no such route, or no such message or other thing that the caller may see."},
 	{CodeWrongMethod, http.StatusMethodNotAllowed, 0, 0, "The route does not take this method."},
-	{CodeConflict, http.StatusConflict, 0, 0, "The request contradicts what exists: an id that belongs to a different channel, or a region that is in use."},
+	{CodeConflict, http.StatusConflict, 0, 0, "The request contradicts what exists: an id that belongs to a different channel, a region that is in use, or a list that is full."},
 	{CodeGroupFull, http.StatusConflict, 0, 0, "The group would have too many members."},
+	{CodeArchived, http.StatusConflict, 0, 0, "The channel is archived."},
+	{CodeBlocked, http.StatusForbidden, 0, 0, "One of a DM's two users blocks the other."},
 	{CodeOutOfOrder, http.StatusConflict, 100 * time.Millisecond, 0, "The message that after_key names is not stored. Send that one first."},
 	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 0, "The user is over the rate limit."},
 	{CodeOverloaded, http.StatusServiceUnavailable, 500 * time.Millisecond, 4001, "The server has more work waiting than it can hold."},

@@ -10,6 +10,9 @@ import (
 // IdempotencyKeyHeader carries a send's idempotency key over REST.
 const IdempotencyKeyHeader = "Idempotency-Key"
 
+// FileLinksPath starts the paths of signed links to files, which need no token.
+const FileLinksPath = "/files/"
+
 // WriteJSON answers a REST call with a body.
 func WriteJSON(w http.ResponseWriter, status int, body any) {
 	write(w, "application/json", status, body)

@@ -100,7 +100,7 @@ func describeType(t reflect.Type) string {
 		return "of another type"
 	}
 	switch kind := t.Kind(); {
-	case kind == reflect.String || t == reflect.TypeFor[TS]():
+	case kind == reflect.String || t == reflect.TypeFor[TS]() || t == reflect.TypeFor[Duration]():
 		return "a string"
 	case kind == reflect.Bool:
 		return "true or false"

@@ -23,6 +23,10 @@ const (
 	MaxMetadataBytes = 16 << 10
 	// MaxNameChars bounds a channel's name, in Unicode code points.
 	MaxNameChars = 250
+	// MaxTopicChars bounds a channel's topic.
+	MaxTopicChars = 1000
+	// MaxEmojiBytes bounds a reaction: an emoji, or the name of the app's own.
+	MaxEmojiBytes = 100
 	// MaxChannelIDBytes bounds a channel's id.
 	MaxChannelIDBytes = 64
 	// MaxIDBytes bounds a user id, a workspace id and a device name.
@@ -30,6 +34,12 @@ const (
 	// MaxKeyBytes bounds an idempotency key.
 	MaxKeyBytes = 255
 
+	// MaxFiles bounds the files of one message.
+	MaxFiles = 50
+	// MaxEmoji bounds the different reactions to one message.
+	MaxEmoji = 200
+	// MaxPins bounds a channel's pinned messages.
+	MaxPins = 200
 	// MaxGroupMembers bounds a group. Private and public channels have no bound.
 	MaxGroupMembers = 256
 	// MaxUsersPerRequest bounds the users that one request adds to a channel.
@@ -49,6 +59,11 @@ const (
 	// MaxListedUsers is the most users that an event names. A larger change of
 	// members gives only their count.
 	MaxListedUsers = 256
+	// MaxListedReactors is the most users that a reaction names, and MaxListedRepliers
+	// the most that a thread does.
+	MaxListedReactors, MaxListedRepliers = 100, 50
+	// MaxTypingMembers is the largest channel in which typing is shown.
+	MaxTypingMembers = 1000
 	// MaxQueueBytes bounds what waits for one connection. A reader that falls
 	// further behind is closed with [CodeSlowReader] and resumes by sync.
 	MaxQueueBytes = 4 << 20
@@ -70,4 +85,9 @@ const (
 	IdleTimeout = 60 * time.Second
 	// KeyLifetime is the least time for which an idempotency key is remembered.
 	KeyLifetime = 24 * time.Hour
+	// TypingInterval is how often a client repeats a typing frame while its user types.
+	TypingInterval = 3 * time.Second
+	// TemporaryLifetime is the longest that a temporary channel keeps a message, and
+	// how long a device that is not seen is still waited for.
+	TemporaryLifetime = 30 * day
 )

@@ -16,12 +16,16 @@ const (
 type ReceiptRequest struct {
 	Seq    uint64        `json:"seq"`
 	Status ReceiptStatus `json:"status" enum:"delivered,read"`
+	Device string        `json:"device,omitzero" doc:"In a temporary channel, which device has the messages. On the socket it is that of hello."`
 }
 
 // Validate checks the status.
 func (r *ReceiptRequest) Validate() error {
 	if r.Status != StatusDelivered && r.Status != StatusRead {
 		return Errorf(CodeInvalidArgument, "status %.40q is not delivered or read", r.Status)
+	}
+	if r.Device != "" {
+		return CheckID("device", r.Device)
 	}
 	return nil
 }

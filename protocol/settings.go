@@ -10,6 +10,12 @@ type Settings struct {
 	MembersCanCreatePublic  bool `json:"members_can_create_public_channels"`
 	MembersCanJoinPublic    bool `json:"members_can_join_public_channels" doc:"Read and join a public channel without being added."`
 	MembersCanManageMembers bool `json:"members_can_manage_members" doc:"Add and remove the members of a channel that they own."`
+	MembersCanEdit          bool `json:"members_can_edit_messages" doc:"Edit their own messages."`
+	MembersCanDelete        bool `json:"members_can_delete_messages" doc:"Delete their own messages, and channels that they own."`
+	MembersCanUpload        bool `json:"members_can_upload_files"`
+	MembersCanSeePresence   bool `json:"members_can_see_presence" doc:"See who is online, and when they were last seen."`
+	MembersCanMentionAll    bool `json:"members_can_mention_everyone" doc:"Notify a whole channel with <!channel> or <!here>. Otherwise these are plain text."`
+	MembersCanMakeEphemeral bool `json:"members_can_make_disappearing_chats" doc:"Create temporary channels, and set disappear_after."`
 }
 
 // SettingsUpdate changes the [Settings] that it holds.
@@ -21,6 +27,12 @@ type SettingsUpdate struct {
 	MembersCanCreatePublic  *bool `json:"members_can_create_public_channels,omitzero"`
 	MembersCanJoinPublic    *bool `json:"members_can_join_public_channels,omitzero"`
 	MembersCanManageMembers *bool `json:"members_can_manage_members,omitzero"`
+	MembersCanEdit          *bool `json:"members_can_edit_messages,omitzero"`
+	MembersCanDelete        *bool `json:"members_can_delete_messages,omitzero"`
+	MembersCanUpload        *bool `json:"members_can_upload_files,omitzero"`
+	MembersCanSeePresence   *bool `json:"members_can_see_presence,omitzero"`
+	MembersCanMentionAll    *bool `json:"members_can_mention_everyone,omitzero"`
+	MembersCanMakeEphemeral *bool `json:"members_can_make_disappearing_chats,omitzero"`
 }
 
 // DefaultSettings returns the settings of a new workspace.
@@ -33,5 +45,11 @@ func DefaultSettings() Settings {
 		MembersCanCreatePublic:  true,
 		MembersCanJoinPublic:    true,
 		MembersCanManageMembers: true,
+		MembersCanEdit:          true,
+		MembersCanDelete:        true,
+		MembersCanUpload:        true,
+		MembersCanSeePresence:   true,
+		MembersCanMentionAll:    true,
+		MembersCanMakeEphemeral: true,
 	}
 }

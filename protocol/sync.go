@@ -44,6 +44,8 @@ type SyncedFrame struct {
 	LostChannels []string `json:"lost_channels,omitempty"`
 	// Receipts are the cursors that moved after Since, and perhaps a few that did not.
 	Receipts []Receipt `json:"receipts,omitempty"`
+	// Preferences are the user's own that changed after Since.
+	Preferences []ChannelPreferences `json:"preferences,omitempty"`
 	// MissingRegions did not answer, so their channels were not covered: they are
 	// neither replayed, new nor lost. Sync again later, with the same Since.
 	MissingRegions []string `json:"missing_regions,omitempty"`

@@ -19,11 +19,11 @@ type coreCommand struct {
 	Advertise  string `placeholder:"HOST:PORT" group:"Cluster" help:"Where they reach that port, if not there."`
 	HomeRegion string `required:"" placeholder:"REGION" group:"Cluster" help:"The region where workspaces start. It is the same on every core, for good."`
 	Shards     int    `default:"${shards}" group:"Cluster" help:"The region's shards. It counts only when the keyspace is new; use 256 for the largest regions."`
-	rateFlags
 	configurable
 	logFlags
 	nodeFlags
 	storageFlags
+	featureFlags
 }
 
 func (c *coreCommand) Help() string { return serverHelp }
@@ -51,14 +51,19 @@ func (c *coreCommand) Run(ctx context.Context, streams console) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, closeStorage()) }()
+	at := &site{region: c.Region, storage: &c.storageFlags, logger: logger, closers: []func() error{closeStorage}}
+	defer func() { err = errors.Join(err, at.close()) }()
+	config := core.Config{Store: storage, Shards: c.Shards}
+	if err := c.configure(ctx, at, &config); err != nil {
+		return err
+	}
 	members, err := c.join(ctx, self, credentials, logger)
 	if err != nil {
 		return err
 	}
 	defer members.Leave()
 	running, err := core.Join(ctx, core.ClusterConfig{
-		Config:     core.Config{Store: storage, Shards: c.Shards, RateLimit: c.RateLimit, Logger: logger},
+		Config:     config,
 		HomeRegion: c.HomeRegion,
 		Links:      link.Config{Gossip: members, Credentials: credentials, Logger: logger},
 		Listener:   listener,

@@ -161,12 +161,18 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 }
 
 func TestDocsNameEveryServerFlag(t *testing.T) {
-	docs, err := os.ReadFile("../../docs/configuration.md")
+	pages, err := filepath.Glob("../../docs/*.md")
 	check(t, err)
+	var docs []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		check(t, err)
+		docs = append(docs, text...)
+	}
 	for _, command := range newParser(new(commands), console{}).Model.Children {
 		for _, flag := range command.Flags {
 			if flagNamed(command.Flags, configFlag) != nil && !flag.Hidden && !strings.Contains(string(docs), "`--"+flag.Name+"`") {
-				t.Errorf("docs/configuration.md lacks --%s", flag.Name)
+				t.Errorf("no page of the docs names --%s", flag.Name)
 			}
 		}
 	}

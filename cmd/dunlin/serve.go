@@ -17,10 +17,10 @@ import (
 
 type serveCommand struct {
 	Data datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
-	rateFlags
 	configurable
 	logFlags
 	edgeFlags
+	featureFlags
 }
 
 func (c *serveCommand) Help() string {
@@ -40,15 +40,19 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
-	running, err := core.Open(ctx, core.Config{Store: storage, RateLimit: c.RateLimit, Logger: logger})
+	at, coreConfig := &site{data: c.Data, logger: logger, closers: []func() error{storage.Close}}, core.Config{Store: storage}
+	if err := c.configure(ctx, at, &coreConfig); err != nil {
+		return errors.Join(err, at.close())
+	}
+	running, err := core.Open(ctx, coreConfig)
 	if err != nil {
-		return errors.Join(err, storage.Close())
+		return errors.Join(err, at.close())
 	}
 	err = c.serve(ctx, config, running, streams.out, logger)
 	if stuck := within(ctx, stopTimeout, running.Close); stuck != nil {
 		return errors.Join(err, stuck)
 	}
-	if err = errors.Join(err, storage.Close()); err == nil {
+	if err = errors.Join(err, at.close()); err == nil {
 		logger.Info("stopped")
 	}
 	return err

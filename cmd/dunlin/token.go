@@ -8,7 +8,6 @@ import (
 
 	"github.com/dunlin-im/dunlin/internal/chat"
 	"github.com/dunlin-im/dunlin/internal/datadir"
-	"github.com/dunlin-im/dunlin/internal/duration"
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -41,7 +40,7 @@ func (f signerFlags) secret() ([]byte, error) {
 type tokenCommand struct {
 	User string            `arg:"" help:"Whom the token speaks for. Users need no signing up."`
 	Role string            `enum:"member,server,admin,compliance" default:"member" env:"-" help:"member, server, admin or compliance."`
-	TTL  duration.Duration `default:"24h" env:"-" help:"How long it lasts, in s, m, h, d or y."`
+	TTL  protocol.Duration `default:"24h" env:"-" help:"How long it lasts, in s, m, h, d or y."`
 	JSON bool              `env:"-" help:"Print JSON."`
 	signerFlags
 }
@@ -50,6 +49,9 @@ func (c *tokenCommand) Run(streams console) error {
 	identity := protocol.Identity{Workspace: c.Workspace, User: c.User, Role: protocol.Role(c.Role)}
 	if c.Role == "member" {
 		identity.Role = protocol.RoleMember
+	}
+	if c.TTL == protocol.Never {
+		return errors.New("a token must expire: give --ttl a length of time")
 	}
 	secret, err := c.secret()
 	if err != nil {

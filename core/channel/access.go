@@ -14,6 +14,10 @@ type Caller struct {
 	// RelayKey, if set, is unique to this one command. It acts as an idempotency key
 	// that clients never see, so that servers can repeat the command among themselves.
 	RelayKey string
+	// Device is that of the caller's connection, if it has one.
+	Device string
+	// HidesReads keeps the caller's read cursors from other members.
+	HidesReads bool
 }
 
 // allowed returns nil if the caller's role or the workspace's setting permits act.

@@ -49,7 +49,7 @@ func (s *Service) create(ctx context.Context, id string, create *channel.Create)
 // once create the same channel. A claim whose channel was never made is taken up by
 // the next caller, and one on the id of some other channel is replaced.
 func (s *Service) openDM(ctx context.Context, c channel.Caller, wanted string, create *channel.Create) (id string, result channel.Result, err error) {
-	name := store.RecordName{Workspace: c.Workspace, Name: "dm\n" + strings.Join(create.Pair(), "\n")}
+	name := store.RecordName{Workspace: c.Workspace, Group: "dm\n" + strings.Join(create.Pair(), "\n")}
 	claim, err := s.Backend.Get(ctx, name)
 	for err == nil {
 		if claim != nil {

@@ -23,6 +23,9 @@ const (
 	methodAdopt
 	methodGetRecord
 	methodSwapRecord
+	methodPutRecord
+	methodListRecords
+	methodNamed
 	methodChannelsOf
 	methodExisting
 	methodMembers
@@ -81,9 +84,9 @@ func serve[In, Out any, PIn body[In], POut body[Out]](ctx context.Context, n *No
 	return POut(out).MarshalVT()
 }
 
-// Handle starts on another core's call without blocking, and keeps request. The call
+// Answer starts on another core's call without blocking, and keeps request. The call
 // goes no further once ctx ends, as it must by Close. reply is called once, and its error is a *protocol.Error.
-func (n *Node) Handle(ctx context.Context, number uint32, request []byte, reply func([]byte, error)) {
+func (n *Node) Answer(ctx context.Context, number uint32, request []byte, reply func([]byte, error)) {
 	started := n.spawn(func() {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
@@ -118,7 +121,9 @@ func (n *Node) dispatch(ctx context.Context, number uint32, request []byte) ([]b
 		return serve(ctx, n, yieldMethod(), request)
 	case methodStatus:
 		return serve(ctx, n, statusMethod(), request)
-	case methodAdopt, methodGetRecord, methodSwapRecord:
+	case methodNamed:
+		return serve(ctx, n, namedMethod(), request)
+	case methodAdopt, methodGetRecord, methodSwapRecord, methodPutRecord, methodListRecords:
 		return serve(ctx, n, recordMethod(number), request)
 	case methodChannelsOf, methodExisting, methodMembers, methodBucketOf, methodSeqAt, methodEvents, methodCountMentions:
 		return serve(ctx, n, readMethod(number), request)

@@ -1291,11 +1291,15 @@ func (x *Rows) GetIds() []string {
 
 // Record is a record of a registry. old is for a swap.
 type Record struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	Old           []byte                 `protobuf:"bytes,4,opt,name=old,proto3" json:"old,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Value     []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	Old       []byte                 `protobuf:"bytes,4,opt,name=old,proto3" json:"old,omitempty"`
+	Group     string                 `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
+	// For a listing, and its answer.
+	Limit         int64          `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	Entries       []*store.Entry `protobuf:"bytes,7,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1358,6 +1362,80 @@ func (x *Record) GetOld() []byte {
 	return nil
 }
 
+func (x *Record) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Record) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Record) GetEntries() []*store.Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// Named is a call that a feature registered with peers.Peers, or its answer.
+type Named struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Body          []byte                 `protobuf:"bytes,2,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Named) Reset() {
+	*x = Named{}
+	mi := &file_calls_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Named) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Named) ProtoMessage() {}
+
+func (x *Named) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Named.ProtoReflect.Descriptor instead.
+func (*Named) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Named) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Named) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
 // Yield is answered once the core has let go of a shard, and edges have its events.
 type Yield struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1368,7 +1446,7 @@ type Yield struct {
 
 func (x *Yield) Reset() {
 	*x = Yield{}
-	mi := &file_calls_proto_msgTypes[18]
+	mi := &file_calls_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1458,7 @@ func (x *Yield) String() string {
 func (*Yield) ProtoMessage() {}
 
 func (x *Yield) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[18]
+	mi := &file_calls_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1471,7 @@ func (x *Yield) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Yield.ProtoReflect.Descriptor instead.
 func (*Yield) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{18}
+	return file_calls_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Yield) GetShard() int32 {
@@ -1414,7 +1492,7 @@ type CoreStatus struct {
 
 func (x *CoreStatus) Reset() {
 	*x = CoreStatus{}
-	mi := &file_calls_proto_msgTypes[19]
+	mi := &file_calls_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1504,7 @@ func (x *CoreStatus) String() string {
 func (*CoreStatus) ProtoMessage() {}
 
 func (x *CoreStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[19]
+	mi := &file_calls_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1517,7 @@ func (x *CoreStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoreStatus.ProtoReflect.Descriptor instead.
 func (*CoreStatus) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{19}
+	return file_calls_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CoreStatus) GetSessions() int64 {
@@ -1558,12 +1636,18 @@ const file_calls_proto_rawDesc = "" +
 	"\amembers\x18\x02 \x03(\v2\x14.dunlin.store.MemberR\amembers\x12,\n" +
 	"\x06bucket\x18\x03 \x01(\v2\x14.dunlin.store.BucketR\x06bucket\x12\x16\n" +
 	"\x06number\x18\x04 \x01(\x04R\x06number\x12\x10\n" +
-	"\x03ids\x18\x05 \x03(\tR\x03ids\"b\n" +
+	"\x03ids\x18\x05 \x03(\tR\x03ids\"\xbd\x01\n" +
 	"\x06Record\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12\x10\n" +
-	"\x03old\x18\x04 \x01(\fR\x03old\"\x1d\n" +
+	"\x03old\x18\x04 \x01(\fR\x03old\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\tR\x05group\x12\x14\n" +
+	"\x05limit\x18\x06 \x01(\x03R\x05limit\x12-\n" +
+	"\aentries\x18\a \x03(\v2\x13.dunlin.store.EntryR\aentries\"/\n" +
+	"\x05Named\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04body\x18\x02 \x01(\fR\x04body\"\x1d\n" +
 	"\x05Yield\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x05R\x05shard\"@\n" +
 	"\n" +
@@ -1583,7 +1667,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_calls_proto_goTypes = []any{
 	(*ChannelRef)(nil),   // 0: dunlin.cluster.ChannelRef
 	(*Nothing)(nil),      // 1: dunlin.cluster.Nothing
@@ -1603,13 +1687,15 @@ var file_calls_proto_goTypes = []any{
 	(*Read)(nil),         // 15: dunlin.cluster.Read
 	(*Rows)(nil),         // 16: dunlin.cluster.Rows
 	(*Record)(nil),       // 17: dunlin.cluster.Record
-	(*Yield)(nil),        // 18: dunlin.cluster.Yield
-	(*CoreStatus)(nil),   // 19: dunlin.cluster.CoreStatus
-	(*store.Event)(nil),  // 20: dunlin.store.Event
-	(*store.Member)(nil), // 21: dunlin.store.Member
-	(*store.Info)(nil),   // 22: dunlin.store.Info
-	(*store.Head)(nil),   // 23: dunlin.store.Head
-	(*store.Bucket)(nil), // 24: dunlin.store.Bucket
+	(*Named)(nil),        // 18: dunlin.cluster.Named
+	(*Yield)(nil),        // 19: dunlin.cluster.Yield
+	(*CoreStatus)(nil),   // 20: dunlin.cluster.CoreStatus
+	(*store.Event)(nil),  // 21: dunlin.store.Event
+	(*store.Member)(nil), // 22: dunlin.store.Member
+	(*store.Info)(nil),   // 23: dunlin.store.Info
+	(*store.Head)(nil),   // 24: dunlin.store.Head
+	(*store.Bucket)(nil), // 25: dunlin.store.Bucket
+	(*store.Entry)(nil),  // 26: dunlin.store.Entry
 }
 var file_calls_proto_depIdxs = []int32{
 	0,  // 0: dunlin.cluster.Forward.channel:type_name -> dunlin.cluster.ChannelRef
@@ -1619,28 +1705,29 @@ var file_calls_proto_depIdxs = []int32{
 	6,  // 4: dunlin.cluster.Command.create:type_name -> dunlin.cluster.Create
 	7,  // 5: dunlin.cluster.Command.update:type_name -> dunlin.cluster.Update
 	8,  // 6: dunlin.cluster.Command.add_members:type_name -> dunlin.cluster.Users
-	20, // 7: dunlin.cluster.MoveCursor.at:type_name -> dunlin.store.Event
+	21, // 7: dunlin.cluster.MoveCursor.at:type_name -> dunlin.store.Event
 	10, // 8: dunlin.cluster.Outcomes.outcomes:type_name -> dunlin.cluster.Outcome
 	11, // 9: dunlin.cluster.Outcome.failure:type_name -> dunlin.cluster.Failure
-	21, // 10: dunlin.cluster.Outcome.members:type_name -> dunlin.store.Member
+	22, // 10: dunlin.cluster.Outcome.members:type_name -> dunlin.store.Member
 	1,  // 11: dunlin.cluster.Failure.not_owner:type_name -> dunlin.cluster.Nothing
 	1,  // 12: dunlin.cluster.Failure.needs_event:type_name -> dunlin.cluster.Nothing
 	11, // 13: dunlin.cluster.Views.failure:type_name -> dunlin.cluster.Failure
 	14, // 14: dunlin.cluster.Views.views:type_name -> dunlin.cluster.View
-	22, // 15: dunlin.cluster.View.info:type_name -> dunlin.store.Info
-	23, // 16: dunlin.cluster.View.head:type_name -> dunlin.store.Head
-	21, // 17: dunlin.cluster.View.member:type_name -> dunlin.store.Member
-	21, // 18: dunlin.cluster.View.members:type_name -> dunlin.store.Member
-	20, // 19: dunlin.cluster.View.tail:type_name -> dunlin.store.Event
+	23, // 15: dunlin.cluster.View.info:type_name -> dunlin.store.Info
+	24, // 16: dunlin.cluster.View.head:type_name -> dunlin.store.Head
+	22, // 17: dunlin.cluster.View.member:type_name -> dunlin.store.Member
+	22, // 18: dunlin.cluster.View.members:type_name -> dunlin.store.Member
+	21, // 19: dunlin.cluster.View.tail:type_name -> dunlin.store.Event
 	0,  // 20: dunlin.cluster.Read.channel:type_name -> dunlin.cluster.ChannelRef
-	20, // 21: dunlin.cluster.Rows.events:type_name -> dunlin.store.Event
-	21, // 22: dunlin.cluster.Rows.members:type_name -> dunlin.store.Member
-	24, // 23: dunlin.cluster.Rows.bucket:type_name -> dunlin.store.Bucket
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	21, // 21: dunlin.cluster.Rows.events:type_name -> dunlin.store.Event
+	22, // 22: dunlin.cluster.Rows.members:type_name -> dunlin.store.Member
+	25, // 23: dunlin.cluster.Rows.bucket:type_name -> dunlin.store.Bucket
+	26, // 24: dunlin.cluster.Record.entries:type_name -> dunlin.store.Entry
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -1668,7 +1755,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

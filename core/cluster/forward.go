@@ -88,7 +88,7 @@ func (n *Node) carry(id store.ChannelID) {
 
 // deliver gets each request decided and replies to it, or returns those for which it could not.
 func (n *Node) deliver(id store.ChannelID, batch []*shard.Request) (unanswered []*shard.Request, err error) {
-	region, err := n.regionOf(n.ctx, id)
+	region, err := n.RegionOf(n.ctx, id)
 	if err != nil {
 		return batch, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
@@ -37,10 +38,14 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Node is one core's part in the cluster. It is a chat.Backend and a workspace.Regions.
+// Node is one core's part in the cluster. It is a chat.Backend, a workspace.Regions
+// and a peers.Peers.
 type Node struct {
 	Config
 	Workspaces *workspace.Workspaces
+	// Registry is that of each workspace's home.
+	store.Registry
+	peers.Handlers
 
 	topology atomic.Pointer[topology]
 	homes    *lru.Cache[store.ChannelID, string] // a channel's region never changes
@@ -61,6 +66,7 @@ type Node struct {
 func New(config Config) *Node {
 	n := &Node{Config: config, tenures: make([]tenure, config.Shards.Count())}
 	n.Workspaces = &workspace.Workspaces{Regions: n, Local: config.Region, Home: config.HomeRegion, Logger: config.Logger}
+	n.Registry = regionRegistry{node: n}
 	n.homes, _ = lru.New[store.ChannelID, string](rememberedHomes) // it fails only for a size below one
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.topology.Store(newTopology(n.self(false), nil))

@@ -61,7 +61,7 @@ func existing(ctx context.Context, in store.Channels, workspace string, ids []st
 
 // read asks the region that stores a channel.
 func (n *Node) read(ctx context.Context, id store.ChannelID, number uint32, r *Read) (*Rows, error) {
-	region, err := n.regionOf(ctx, id)
+	region, err := n.RegionOf(ctx, id)
 	if err != nil {
 		return nil, err
 	}

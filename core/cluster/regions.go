@@ -22,7 +22,7 @@ func (n *Node) Place(ctx context.Context, id store.ChannelID, wanted string) err
 		if region, err = tenant.Use(ctx, wanted); err != nil {
 			return err
 		}
-		claim, err := n.Swap(ctx, store.RecordName{Workspace: id.Workspace, Name: "channel\n" + id.ID}, nil, []byte(region))
+		claim, err := n.Swap(ctx, store.RecordName{Workspace: id.Workspace, Group: "channel\n" + id.ID}, nil, []byte(region))
 		if err != nil {
 			return fmt.Errorf("claim a channel's region: %w", err)
 		}
@@ -35,8 +35,8 @@ func (n *Node) Place(ctx context.Context, id store.ChannelID, wanted string) err
 	return nil
 }
 
-// regionOf returns the region that stores a channel, or would say that there is none.
-func (n *Node) regionOf(ctx context.Context, id store.ChannelID) (string, error) {
+// RegionOf returns the region that stores a channel, or would say that there is none.
+func (n *Node) RegionOf(ctx context.Context, id store.ChannelID) (string, error) {
 	regions, unreachable, err := n.locate(ctx, id.Workspace, []string{id.ID})
 	if err != nil {
 		return "", err

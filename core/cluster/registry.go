@@ -16,13 +16,17 @@ const (
 
 func recordMethod(number uint32) method[Record, Record] {
 	return method[Record, Record]{number, func(ctx context.Context, n *Node, r *Record) (out *Record, err error) {
-		name := store.RecordName{Workspace: r.Workspace, Name: r.Name}
+		name := store.RecordName{Workspace: r.Workspace, Group: r.Group, Name: r.Name}
 		out = new(Record)
 		switch number {
 		case methodGetRecord:
 			out.Value, err = n.Shards.Store.Get(ctx, name)
 		case methodSwapRecord:
 			out.Value, err = n.Shards.Store.Swap(ctx, name, r.Old, r.Value)
+		case methodPutRecord:
+			err = n.Shards.Store.Put(ctx, name, r.Value)
+		case methodListRecords:
+			out.Entries, err = n.Shards.Store.List(ctx, name, int(r.Limit))
 		case methodAdopt:
 			err = n.Workspaces.Adopt(ctx, r.Workspace, r.Value)
 		}
@@ -30,7 +34,8 @@ func recordMethod(number uint32) method[Record, Record] {
 	}}
 }
 
-// regionRegistry is one region's registry.
+// regionRegistry is the registry of a region, or without one of each record's
+// workspace's home.
 type regionRegistry struct {
 	node   *Node
 	region string
@@ -40,42 +45,35 @@ type regionRegistry struct {
 func (n *Node) RegistryIn(region string) store.Registry { return regionRegistry{n, region} }
 
 func (r regionRegistry) Get(ctx context.Context, name store.RecordName) ([]byte, error) {
-	return r.call(ctx, methodGetRecord, &Record{Workspace: name.Workspace, Name: name.Name})
-}
-
-func (r regionRegistry) Swap(ctx context.Context, name store.RecordName, old, value []byte) ([]byte, error) {
-	return r.call(ctx, methodSwapRecord, &Record{Workspace: name.Workspace, Name: name.Name, Old: old, Value: value})
-}
-
-func (r regionRegistry) call(ctx context.Context, number uint32, record *Record) ([]byte, error) {
-	out, err := inRegion(ctx, r.node, r.region, store.ChannelID{Workspace: record.Workspace, ID: record.Name}, recordMethod(number), record)
+	out, err := r.call(ctx, methodGetRecord, name, new(Record))
 	return out.GetValue(), err
 }
 
-func (n *Node) homeRegistry(ctx context.Context, workspace string) (store.Registry, error) {
-	tenant, err := n.Workspaces.Get(ctx, workspace)
-	if err != nil {
-		return nil, err
-	}
-	return n.RegistryIn(tenant.Record().Placement.Home), nil
+func (r regionRegistry) Swap(ctx context.Context, name store.RecordName, old, value []byte) ([]byte, error) {
+	out, err := r.call(ctx, methodSwapRecord, name, &Record{Old: old, Value: value})
+	return out.GetValue(), err
 }
 
-// Get implements [store.Registry] on the home of the record's workspace.
-func (n *Node) Get(ctx context.Context, name store.RecordName) ([]byte, error) {
-	home, err := n.homeRegistry(ctx, name.Workspace)
-	if err != nil {
-		return nil, err
-	}
-	return home.Get(ctx, name)
+func (r regionRegistry) Put(ctx context.Context, name store.RecordName, value []byte) error {
+	_, err := r.call(ctx, methodPutRecord, name, &Record{Value: value})
+	return err
 }
 
-// Swap implements [store.Registry] on the home of the record's workspace.
-func (n *Node) Swap(ctx context.Context, name store.RecordName, old, value []byte) ([]byte, error) {
-	home, err := n.homeRegistry(ctx, name.Workspace)
-	if err != nil {
-		return nil, err
+func (r regionRegistry) List(ctx context.Context, after store.RecordName, limit int) ([]*store.Entry, error) {
+	out, err := r.call(ctx, methodListRecords, after, &Record{Limit: int64(limit)})
+	return out.GetEntries(), err
+}
+
+func (r regionRegistry) call(ctx context.Context, number uint32, name store.RecordName, record *Record) (*Record, error) {
+	if r.region == "" {
+		tenant, err := r.node.Workspaces.Get(ctx, name.Workspace)
+		if err != nil {
+			return nil, err
+		}
+		r.region = tenant.Record().Placement.Home
 	}
-	return home.Swap(ctx, name, old, value)
+	record.Workspace, record.Group, record.Name = name.Workspace, name.Group, name.Name
+	return inRegion(ctx, r.node, r.region, store.ChannelID{Workspace: name.Workspace, ID: name.Group}, recordMethod(number), record)
 }
 
 // Serving implements workspace.Regions.

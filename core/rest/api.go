@@ -31,6 +31,12 @@ type Config struct {
 	Limiter    *ratelimit.Limiter
 	Status     func(context.Context) *protocol.Status
 	Logger     *slog.Logger
+
+	PeopleServices
+	FilesServices
+	PushServices
+	WebhooksServices
+	SearchServices
 }
 
 // API is the REST API.
@@ -80,34 +86,52 @@ func (api *API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 // dispatch serves a request with whichever of one path's routes has its method.
 func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route) error {
 	who, _ := r.Context().Value(identityKey{}).(protocol.Identity)
-	if who.User == "" {
+	if who.User == "" && !routes[0].anonymous {
 		return protocol.Errorf(protocol.CodeInvalidToken, "this route needs a token")
 	}
 	i := slices.IndexFunc(routes, func(candidate route) bool { return candidate.method == r.Method })
 	if i < 0 {
 		return wrongMethod(w, r, routes)
 	}
-	if err := api.Limiter.Allow(who); err != nil {
-		return err
-	}
-	body, err := readBody(w, r)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-	defer cancel()
-	tenant, err := api.Workspaces.Get(ctx, who.Workspace)
-	if err != nil {
-		return err
-	}
 	c := &call{
-		API: api, ctx: ctx, request: r, body: body, status: http.StatusOK,
-		caller: channel.Caller{Identity: who, Settings: tenant.Settings()}, workspace: tenant,
+		API: api, ctx: r.Context(), request: r, writer: w, status: http.StatusOK,
 		query: sync.OnceValues(func() (url.Values, error) { return url.ParseQuery(r.URL.RawQuery) }),
 	}
-	response, err := routes[i].serve(c)
+	if !routes[i].anonymous {
+		if err := c.admit(who); err != nil {
+			return err
+		}
+	}
+	if routes[i].stream != nil {
+		return routes[i].stream(c)
+	}
+	return c.exchangeJSON(routes[i])
+}
+
+// admit makes who the caller, unless they are to be refused whatever they ask.
+func (c *call) admit(who protocol.Identity) (err error) {
+	if err := c.Limiter.Allow(who); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
+	defer cancel()
+	if c.workspace, err = c.Workspaces.Get(ctx, who.Workspace); err != nil {
+		return err
+	}
+	c.caller = channel.Caller{Identity: who, Settings: c.workspace.Settings()}
+	return nil
+}
+
+func (c *call) exchangeJSON(r route) (err error) {
+	if c.body, err = readBody(c.writer, c.request); err != nil {
+		return err
+	}
+	var cancel context.CancelFunc
+	c.ctx, cancel = context.WithTimeout(c.ctx, requestTimeout)
+	defer cancel()
+	response, err := r.serve(c)
 	if err == nil {
-		protocol.WriteJSON(w, c.status, response)
+		protocol.WriteJSON(c.writer, c.status, response)
 	}
 	return err
 }

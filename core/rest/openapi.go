@@ -48,7 +48,9 @@ func OpenAPI() ([]byte, error) {
 	}
 	for _, r := range routes() {
 		op := describe(r, schemas)
-		op.Security = []map[string][]string{{bearerScheme: {}}}
+		if !r.anonymous {
+			op.Security = []map[string][]string{{bearerScheme: {}}}
+		}
 		document.AddOperation(op)
 		requests[r.request] = true
 	}
@@ -70,6 +72,9 @@ func OpenAPI() ([]byte, error) {
 
 func describe(r route, schemas huma.Registry) *huma.Operation {
 	content := func(mediaType string, body reflect.Type) map[string]*huma.MediaType {
+		if body == nil {
+			return nil
+		}
 		return map[string]*huma.MediaType{mediaType: {Schema: schemas.Schema(body, true, "")}}
 	}
 	op := &huma.Operation{
@@ -93,6 +98,9 @@ func describe(r route, schemas huma.Registry) *huma.Operation {
 	}
 	for _, p := range r.parameters {
 		op.Parameters = append(op.Parameters, &huma.Param{Name: p.name, In: p.in, Description: p.doc, Schema: &huma.Schema{Type: p.jsonType}})
+	}
+	if r.amend != nil {
+		r.amend(op)
 	}
 	return op
 }

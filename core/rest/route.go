@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"reflect"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -17,6 +19,10 @@ type operation struct {
 	parameters                []parameter
 	// creates is set if success can be 201 as well as 200.
 	creates bool
+	// anonymous is set, on all of a path's routes, if they take no token.
+	anonymous bool
+	// amend, if set, completes the description of a route that is not JSON both ways.
+	amend func(*huma.Operation)
 }
 
 // route is an operation with its handler.
@@ -26,6 +32,9 @@ type route struct {
 	// roles, if set, are the only ones that may call it.
 	roles []protocol.Role
 	serve func(*call) (response any, err error)
+	// stream, in place of serve, reads the request and writes a success by itself, with
+	// no limit of size or time.
+	stream func(*call) error
 }
 
 // call is one request being served.
@@ -33,6 +42,7 @@ type call struct {
 	*API
 	ctx       context.Context
 	request   *http.Request
+	writer    http.ResponseWriter
 	query     func() (url.Values, error) // parsed once, by the routes that take one
 	body      []byte
 	caller    channel.Caller

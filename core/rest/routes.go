@@ -16,7 +16,8 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), adminRoutes())
+	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), adminRoutes(),
+		peopleRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes())
 }
 
 func channelRoutes() []route {

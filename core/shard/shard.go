@@ -21,6 +21,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/fanout"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -40,6 +41,7 @@ const (
 type Config struct {
 	Store     store.Store
 	Directory *directory.Directory
+	Load      *overload.Gauge
 	// Now is the wall clock. It may step either way.
 	Now    func() time.Time
 	Logger *slog.Logger

@@ -106,7 +106,7 @@ func (s *session) handle(in inbound) error {
 	case protocol.TypeSync:
 		return s.sync(in)
 	default:
-		return unknownFrame(in.frame)
+		return s.command(kind, in)
 	}
 }
 

@@ -147,19 +147,3 @@ type Keys interface {
 	// ForgetKeys lets go of every channel's keys from days before day.
 	ForgetKeys(ctx context.Context, before Day) error
 }
-
-// Registry holds small records that belong to no channel. Writes are durable.
-type Registry interface {
-	// Get returns nil if there is no such record.
-	Get(ctx context.Context, name RecordName) ([]byte, error)
-	// Swap stores value, which is not empty, if the record equals old (nil for none).
-	// Either way it returns what the record now holds.
-	Swap(ctx context.Context, name RecordName, old, value []byte) ([]byte, error)
-}
-
-// RecordName names a record in the registry. Workspace is empty for one that
-// belongs to the whole deployment.
-type RecordName struct {
-	Workspace string
-	Name      string
-}

@@ -51,7 +51,7 @@ type Workspace struct {
 }
 
 func (ws *Workspaces) newWorkspace(id string) *Workspace {
-	return &Workspace{all: ws, name: store.RecordName{Workspace: id, Name: "workspace"}}
+	return &Workspace{all: ws, name: store.RecordName{Workspace: id, Group: "workspace"}}
 }
 
 // Cached returns a workspace if that needs no I/O, and otherwise nil.

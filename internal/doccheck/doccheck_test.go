@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,9 +61,17 @@ func TestEveryRouteIsListed(t *testing.T) {
 	if len(document.Paths) == 0 {
 		t.Fatal("the OpenAPI file has no paths")
 	}
+	pages, err := filepath.Glob(docs + "*.md")
+	check(t, err)
+	var all strings.Builder
+	for _, page := range pages {
+		all.WriteString(read(t, filepath.Base(page)))
+	}
 	for path, methods := range document.Paths {
 		for method := range methods {
-			wantText(t, "protocol.md", "`"+strings.ToUpper(method)+" "+path+"`")
+			if route := "`" + strings.ToUpper(method) + " " + path + "`"; !strings.Contains(all.String(), route) {
+				t.Errorf("no page of the docs names %s", route)
+			}
 		}
 	}
 }

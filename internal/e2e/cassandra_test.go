@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
 
 func TestClusterOnCassandraAndRedis(t *testing.T) {
 	hosts, redis := shared.Cassandra(t).Addresses(), servicestest.Redis(t).URL()
-	runFeatures(t, func(s *server) deployment {
+	runFeatures(t, true, func(s *server) deployment {
 		prefix := "test_" + strings.ToLower(rand.Text()) + "_"
 		keyspaces := make(map[string]store.Store)
 		for _, region := range []string{home, abroad} {

@@ -69,7 +69,7 @@ func (c *clustered) join(self gossip.Node) link.Config {
 func (c *clustered) startCore(node *coreNode) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(c.t)
 	links := c.join(gossip.Node{Name: node.name, Role: protocol.NodeCore, Region: node.region, RelayAddr: listener.Addr().String()})
-	config := core.ClusterConfig{Config: c.coreConfig(c.storeOf(node.region)), HomeRegion: home, Links: links, Listener: listener}
+	config := core.ClusterConfig{Config: c.coreConfig(node.region, c.storeOf(node.region)), HomeRegion: home, Links: links, Listener: listener}
 	config.Shards = 8
 	node.gossip, node.core = links.Gossip, must(core.Join(bounded(c.t), config))(c.t)
 }

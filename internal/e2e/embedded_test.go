@@ -39,7 +39,7 @@ func (e *embedded) start() relay.Connector {
 		return nil
 	}))
 	e.store = must(pebblestore.Open("data/store", pebblestore.Options{FS: disk, Logger: e.logger}))(e.t)
-	e.core = must(core.Open(e.t.Context(), e.coreConfig(e.store)))(e.t)
+	e.core = must(core.Open(e.t.Context(), e.coreConfig("local", e.store)))(e.t)
 	return e.core
 }
 

@@ -1,9 +1,38 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
 
-// runFeatures runs what must hold on every deployment, each on a new server.
-func runFeatures(t *testing.T, deploy func(*server) deployment) {
+	"github.com/dunlin-im/dunlin/core"
+)
+
+// feature is something that must hold on every deployment.
+type feature struct {
+	name string
+	// prepare, if set, runs once before the server starts. What it returns changes each
+	// core's configuration, at every start.
+	prepare func(*server) (configure func(region string, config *core.Config))
+	test    func(*testing.T, *server)
+}
+
+// features are added to by each file's init.
+var features []feature
+
+// runFeatures runs each feature on a new server.
+func runFeatures(t *testing.T, realServers bool, deploy func(*server) deployment) {
+	for _, f := range features {
+		t.Run(f.name, func(t *testing.T) {
+			f.test(t, newServer(t, func(s *server) deployment {
+				if s.realServers = realServers; f.prepare != nil {
+					s.configure = f.prepare(s)
+				}
+				return deploy(s)
+			}))
+		})
+	}
+}
+
+func init() {
 	for name, test := range map[string]func(*testing.T, *server){
 		"AfterKeyRefusesASendOutOfTurn":             testAfterKeyRefusesASendOutOfTurn,
 		"BadFrameGetsAnErrorAndTheConnectionGoesOn": testBadFrameGetsAnErrorAndTheConnectionGoesOn,
@@ -27,17 +56,17 @@ func runFeatures(t *testing.T, deploy func(*server) deployment) {
 		"SyncSkipsToTheHeadOfABusyChannel":          testSyncSkipsToTheHeadOfABusyChannel,
 		"WhoMayDoWhat":                              testWhoMayDoWhat,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, newServer(t, deploy)) })
+		features = append(features, feature{name: name, test: test})
 	}
 }
 
 func TestEmbedded(t *testing.T) {
 	t.Parallel()
-	runFeatures(t, embed)
+	runFeatures(t, false, embed)
 }
 
 // Real links and gossip, with each region's cores sharing a store in memory.
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	runFeatures(t, clusterInMemory)
+	runFeatures(t, false, clusterInMemory)
 }

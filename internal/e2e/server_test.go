@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"context"
+	"io"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -43,6 +45,9 @@ type server struct {
 	// regions are those that the default workspace is allowed, home first.
 	regions []string
 	created int
+	// realServers is set before a feature is prepared, if it is to run on them.
+	realServers bool
+	configure   func(region string, config *core.Config)
 
 	deployment deployment
 	edge       *edge.Server
@@ -51,7 +56,7 @@ type server struct {
 
 func newServer(t *testing.T, deploy func(*server) deployment) *server {
 	t.Parallel()
-	s := &server{t: t, listen: "127.0.0.1:0", logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	s := &server{t: t, listen: "127.0.0.1:0", logger: slog.New(slog.NewTextHandler(newTestLog(t), &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	s.deployment = deploy(s)
 	s.start()
 	if len(s.regions) > 1 {
@@ -60,9 +65,36 @@ func newServer(t *testing.T, deploy func(*server) deployment) *server {
 	return s
 }
 
-func (s *server) coreConfig(storage store.Store) core.Config {
+// testLog is a test's output until the test ends. A core on a failed disk can only be
+// abandoned, and may log after that.
+type testLog struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func newTestLog(t *testing.T) *testLog {
+	l := &testLog{to: t.Output()}
+	t.Cleanup(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.to = io.Discard
+	})
+	return l
+}
+
+func (l *testLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.to.Write(line)
+}
+
+func (s *server) coreConfig(region string, storage store.Store) core.Config {
 	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
-	return core.Config{Store: storage, RateLimit: s.rateLimit, Now: now, Logger: s.logger}
+	config := core.Config{Store: storage, RateLimit: s.rateLimit, Now: now, Logger: s.logger}
+	if s.configure != nil {
+		s.configure(region, &config)
+	}
+	return config
 }
 
 func (s *server) start() {

@@ -16,6 +16,8 @@ const (
 	tableEvents table = "events"
 	// channel, day → digest, Keyed → nothing
 	tableKeys table = "keys"
+	// workspace, group → name → the record
+	tableRegistry table = "registry"
 	// A partition's key starts with one of the letters below.
 	tableState table = "state"
 )

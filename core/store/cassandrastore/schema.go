@@ -27,7 +27,7 @@ func migrations(keyspace string) [][]string {
 		leveled    = `compaction = {'class': 'LeveledCompactionStrategy'}`
 	)
 	return [][]string{{
-		createTable(keyspace, "registry", `name blob PRIMARY KEY, value blob`, leveled),
+		createTable(keyspace, "registry", blobs, leveled),
 		createTable(keyspace, "journal", `segment blob, position bigint, takeover boolean, record blob, PRIMARY KEY (segment, position)`, briefGrace),
 		createTable(keyspace, "state", blobs, leveled),
 		createTable(keyspace, "events", blobs),
@@ -82,7 +82,7 @@ func checkKeyspace(config Config, datacenter string, replication map[string]stri
 	return nil
 }
 
-func schemaRecord() store.RecordName { return store.RecordName{Name: "schema"} }
+func schemaRecord() store.RecordName { return store.RecordName{Group: "schema"} }
 
 // migrate changes nothing if the schema is current, so a core then needs no right to.
 // Every core sends its changes to the same node, which applies them one at a time.

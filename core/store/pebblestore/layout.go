@@ -11,7 +11,7 @@ import (
 // workspace and then its id.
 const (
 	tableLayout     = 'V' // → layoutVersion, in decimal
-	tableRegistry   = 'R' // workspace, name → the record
+	tableRegistry   = 'R' // workspace, group, name → the record
 	tableJournal    = 'J' // shard, position → Commit
 	tableFloor      = 'F' // shard → the lowest position not trimmed
 	tableCheckpoint = 'P' // shard → Checkpoint

@@ -43,7 +43,7 @@ type Store struct {
 
 	syncer   syncer
 	journals sync.Map       // shard number to *shardJournal
-	registry sync.Mutex     // makes Swap's read and write one step
+	registry [64]sync.Mutex // makes Swap's read and write one step
 	swaps    sync.WaitGroup // counts the Swaps still writing
 }
 

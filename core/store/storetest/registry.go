@@ -10,7 +10,7 @@ import (
 )
 
 func testRegistry(t *testing.T, f *fixture) {
-	name := store.RecordName{Workspace: f.id.Workspace, Name: "record"}
+	name := store.RecordName{Workspace: f.id.Workspace, Group: "record"}
 	if got := must(f.Get(t.Context(), name))(t); got != nil {
 		t.Fatalf("Get of nothing = %q", got)
 	}
@@ -23,6 +23,9 @@ func testRegistry(t *testing.T, f *fixture) {
 		{nil, "b", "a"},
 		{[]byte("stale"), "b", "a"},
 		{[]byte("a"), "b", "b"},
+		{[]byte("a"), "", "b"},
+		{[]byte("b"), "", ""},
+		{nil, "c", "c"},
 	} {
 		swapped := must(f.Swap(t.Context(), name, step.old, []byte(step.value)))(t)
 		if got := must(f.Get(t.Context(), name))(t); string(swapped) != step.want || string(got) != step.want {
@@ -35,8 +38,29 @@ func testRegistry(t *testing.T, f *fixture) {
 	}
 }
 
+func testRegistryLists(t *testing.T, f *fixture) {
+	in := func(group, name string) store.RecordName {
+		return store.RecordName{Workspace: f.id.Workspace, Group: group, Name: name}
+	}
+	for _, name := range []string{"", "b", "a", "ab", "gone"} {
+		check(t, f.Put(t.Context(), in("g", name), []byte("="+name)))
+	}
+	check(t, f.Put(t.Context(), in("g", "gone"), nil))
+	must(store.Update(t.Context(), f, in("g", "c"), func([]byte) ([]byte, error) { return []byte("=c"), nil }))(t)
+	check(t, f.Put(t.Context(), in("g2", "d"), []byte("=d")))
+	for after, want := range map[string]string{"": "a=a ab=ab b=b ", "a": "ab=ab b=b c=c ", "b": "c=c ", "c": ""} {
+		got := ""
+		for _, entry := range must(f.List(t.Context(), in("g", after), 3))(t) {
+			got += string(entry.Name) + string(entry.Value) + " "
+		}
+		if got != want {
+			t.Errorf("List after %q = %q, want %q", after, got, want)
+		}
+	}
+}
+
 func testRegistryRivals(t *testing.T, f *fixture) {
-	name := store.RecordName{Workspace: f.id.Workspace, Name: "claim"}
+	name := store.RecordName{Workspace: f.id.Workspace, Group: "claim"}
 	told := make([]string, 4)
 	var rivals sync.WaitGroup
 	for i := range told {

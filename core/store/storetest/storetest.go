@@ -31,6 +31,7 @@ func Run(t *testing.T, open func(*testing.T) (s store.Store, shard int)) {
 		"mentions are counted in a range":             testMentions,
 		"keys are found by channel, user and day":     testKeys,
 		"workspaces share nothing":                    testWorkspaces,
+		"the registry lists a group":                  testRegistryLists,
 		"the registry swaps atomically":               testRegistry,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,85 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/peers"
+	"github.com/dunlin-im/dunlin/core/ratelimit"
+	"github.com/dunlin-im/dunlin/core/rest"
+	"github.com/dunlin-im/dunlin/core/shard"
+	"github.com/dunlin-im/dunlin/core/socket"
+	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// leaves are what differs between the two deployments.
+type leaves struct {
+	// shards has the region's store, the directory, the gauge of load and the clock.
+	shards     *shard.Set
+	backend    chat.Backend
+	peers      peers.Peers
+	workspaces *workspace.Workspaces
+	status     func(context.Context) *protocol.Status
+	epoch      func(context.Context) (string, error)
+}
+
+// front is the part of a core that edges talk to, with the features behind it. It is
+// the same in both deployments.
+type front struct {
+	leaves
+	chat    *chat.Service
+	sockets *socket.Server
+	api     *rest.API
+
+	running context.Context // ends the tasks
+	cancel  context.CancelFunc
+	tasks   sync.WaitGroup
+	// queued start once every feature is wired.
+	queued []func(context.Context)
+	// closers run last first, once no task or shard is left.
+	closers []func() error
+}
+
+// newFront wires the features, before any shard is served.
+func newFront(ctx context.Context, config Config, leaves leaves) (*front, error) {
+	f := &front{leaves: leaves}
+	f.running, f.cancel = context.WithCancel(context.Background())
+	spawn := func(task func(context.Context)) { f.tasks.Go(func() { task(f.running) }) }
+	limiter := ratelimit.New(config.RateLimit)
+	f.chat = &chat.Service{Backend: f.backend, Now: f.shards.Now, Logger: config.Logger}
+	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
+	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}
+	f.run(f.shards.ForgetOldKeys)
+	// Screens run in this order, so the hook sees a message with its files.
+	for _, wire := range []func(context.Context, Config) error{f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch} {
+		if err := wire(ctx, config); err != nil {
+			f.stop()
+			return nil, errors.Join(err, f.release())
+		}
+	}
+	for _, task := range f.queued {
+		spawn(task)
+	}
+	return f, nil
+}
+
+// run has a feature's task run for as long as the core does.
+func (f *front) run(task func(context.Context)) { f.queued = append(f.queued, task) }
+
+// stop waits for the tasks and the frames in progress. No new frame may arrive.
+func (f *front) stop() {
+	f.cancel()
+	f.tasks.Wait()
+}
+
+// release closes what the features opened.
+func (f *front) release() (err error) {
+	for _, closer := range slices.Backward(f.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}

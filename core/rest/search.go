@@ -1,0 +1,6 @@
+package rest
+
+// SearchServices is what these routes call. It is set before any request arrives.
+type SearchServices struct{}
+
+func searchRoutes() []route { return nil }
