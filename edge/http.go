@@ -22,6 +22,8 @@ const maxHeaderBytes = 2 * protocol.MaxHelloBytes
 type httpServer struct {
 	server  http.Server
 	serving sync.WaitGroup
+	// limitTransfers keeps large files from holding up a shutdown.
+	limitTransfers context.CancelFunc
 
 	mu       sync.Mutex
 	stopping bool
@@ -30,11 +32,11 @@ type httpServer struct {
 	unused map[net.Conn]struct{}
 }
 
-// startHTTP serves plain HTTP if certificates is nil.
-func startHTTP(cfg Config, tcp *net.TCPListener, certificates certificateSource, handler http.Handler) *httpServer {
-	h := &httpServer{unused: make(map[net.Conn]struct{})}
+func newHTTPServer(cfg Config, handler http.Handler) *httpServer {
+	stopping, stop := context.WithCancel(context.Background())
+	h := &httpServer{limitTransfers: stop, unused: make(map[net.Conn]struct{})}
 	h.server = http.Server{
-		Handler:           handler,
+		Handler:           withTransfers(stopping, cfg, handler),
 		ConnState:         h.track,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: cfg.HelloTimeout,
@@ -43,6 +45,12 @@ func startHTTP(cfg Config, tcp *net.TCPListener, certificates certificateSource,
 		IdleTimeout:       cfg.IdleTimeout,
 		ErrorLog:          slog.NewLogLogger(httpLog{cfg.Logger.Handler()}, slog.LevelError),
 	}
+	return h
+}
+
+// startHTTP serves plain HTTP if certificates is nil.
+func startHTTP(cfg Config, tcp *net.TCPListener, certificates certificateSource, handler http.Handler) *httpServer {
+	h := newHTTPServer(cfg, handler)
 	var listener net.Listener = socket.Listener{TCPListener: tcp}
 	if certificates != nil {
 		secure := &tls.Config{
@@ -88,6 +96,7 @@ func (h *httpServer) shutdown(ctx context.Context) {
 	for conn := range unused {
 		_ = conn.Close()
 	}
+	h.limitTransfers()
 	if h.server.Shutdown(ctx) != nil {
 		_ = h.server.Close()
 	}

@@ -25,9 +25,19 @@ func newOriginPolicy(cfg Config) originPolicy {
 		policy.listed = cors.New(cors.Options{
 			AllowedOrigins: cfg.AllowedOrigins,
 			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
-			AllowedHeaders: []string{"Authorization", "Content-Type", protocol.IdempotencyKeyHeader},
-			ExposedHeaders: []string{"Retry-After"},
-			MaxAge:         int(preflightLifetime.Seconds()),
+			AllowedHeaders: []string{
+				"Authorization", "Content-Type", protocol.IdempotencyKeyHeader,
+				"Content-Disposition", "Range", "If-Range", "If-None-Match",
+				"Tus-Resumable", "Upload-Length", "Upload-Defer-Length", "Upload-Offset", "Upload-Metadata",
+				"X-HTTP-Method-Override", "X-Request-ID", "X-Requested-With", // tus clients can send these
+			},
+			ExposedHeaders: []string{
+				"Retry-After",
+				"Content-Disposition", "Accept-Ranges", "Content-Range", "ETag",
+				"Location", "Tus-Resumable", "Tus-Version", "Tus-Extension", "Tus-Max-Size",
+				"Upload-Length", "Upload-Defer-Length", "Upload-Offset", "Upload-Metadata",
+			},
+			MaxAge: int(preflightLifetime.Seconds()),
 		})
 	}
 	return policy

@@ -18,6 +18,9 @@ const copyBufferBytes = 32 << 10
 // restCall is what the proxy needs of a call beside its request.
 type restCall struct {
 	caller protocol.Identity
+	// ctx lacks the proxy's trace, which would pass a core's "100 Continue" on to the
+	// client and clear the headers that the edge has set.
+	ctx context.Context
 	// unwatch stops the watch on the link of the core that answered.
 	unwatch func() bool
 }
@@ -30,6 +33,7 @@ func (u edgeSide) ServeREST(w http.ResponseWriter, r *http.Request, caller proto
 	defer func() { call.unwatch() }()
 	ctx, cancel := context.WithCancel(context.WithValue(r.Context(), restCallKey{}, call))
 	defer cancel()
+	call.ctx = ctx
 	u.proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
@@ -63,12 +67,19 @@ func (u *Uplink) newProxy() *httputil.ReverseProxy {
 // one fails before it answers.
 type coreTransport struct{ uplink *Uplink }
 
-func (t coreTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+// send keeps to one region, unless that is empty.
+func (t coreTransport) send(r *http.Request, region string) (*http.Response, error) {
 	call := callOf(r)
 	repeatable := (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.Body == nil
 	failure := errNoCore()
+	if region != "" {
+		failure = protocol.Errorf(protocol.CodeUnavailable, "no core of region %s is serving", region)
+	}
 	for core := range t.uplink.candidates(call.caller) {
-		ctx, cancel := context.WithCancelCause(r.Context())
+		if region != "" && core.Region != region {
+			continue
+		}
+		ctx, cancel := context.WithCancelCause(call.ctx)
 		call.unwatch = context.AfterFunc(core.Context(), func() {
 			// A core says goodbye after its last answer, which may still be being read.
 			if cause := context.Cause(core.Context()); !errors.Is(cause, link.ErrGoodbye) {

@@ -151,6 +151,8 @@ func (m *Mesh) serve(node gossip.Node, conn *Conn, hello *wire.Hello) {
 		DisableCompression:  true,
 		IdleConnTimeout:     idleTimeout,
 		MaxIdleConnsPerHost: maxIdleConnections,
+		// A file's bytes wait until the core has agreed to take them.
+		ExpectContinueTimeout: idleTimeout,
 	}
 	defer rest.CloseIdleConnections()
 	defer context.AfterFunc(m.running, func() { conn.Drop(errStopping) })()

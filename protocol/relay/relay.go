@@ -11,6 +11,10 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
+// RegionHeader, on a core's refusal of a file's route, names the region whose cores
+// can answer. The core has read none of the body, so the edge asks there instead.
+const RegionHeader = "Dunlin-Region"
+
 // SessionID numbers a signed-in connection within its edge. A number is never
 // reused, so a late frame cannot reach another user.
 type SessionID uint64

@@ -11,6 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/edge/uplink"
 	"github.com/dunlin-im/dunlin/internal/link/linktest"
 	"github.com/dunlin-im/dunlin/protocol"
+	"github.com/dunlin-im/dunlin/protocol/relay"
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"
 )
 
@@ -79,5 +80,41 @@ func TestRESTCallEndsWithItsCoresLink(t *testing.T) {
 	edge.awaitReady(false)
 	if got := edge.call(httptest.NewRequest(http.MethodGet, "/v1/channels", nil)); got.Code != http.StatusServiceUnavailable {
 		t.Errorf("with no core, got %d %s", got.Code, got.Body)
+	}
+}
+
+func TestTransferFollowsAReferralWithItsWholeBody(t *testing.T) {
+	w := newWorld(t)
+	near, far := w.core("near", "eu"), w.core("far", "us")
+	near.with(func() {
+		near.rest = func(w http.ResponseWriter, r *http.Request, _ protocol.Identity) {
+			if r.URL.Query().Has("read") {
+				_, _ = r.Body.Read(make([]byte, 1))
+			}
+			w.Header().Set(relay.RegionHeader, r.URL.Query().Get("to"))
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	far.with(func() {
+		far.rest = func(w http.ResponseWriter, r *http.Request, _ protocol.Identity) {
+			body, _ := io.ReadAll(r.Body)
+			fmt.Fprintf(w, "far got %q", body)
+		}
+	})
+	edge := w.edge(uplink.Config{}, near, far)
+	edge.awaitReady(true)
+	for _, tt := range []struct{ query, body, want string }{
+		{"to=us", "bytes", `far got "bytes"`},
+		{"to=us", "", `far got ""`},
+		{"to=mars", "bytes", "no core of region mars"},
+		{"to=us&read", "bytes", ""},
+	} {
+		got := httptest.NewRecorder()
+		got.Header().Set("Vary", "Origin")
+		edge.ServeREST(got, httptest.NewRequest(http.MethodPost, protocol.FilesPath+"?"+tt.query, strings.NewReader(tt.body)), protocol.Identity{Workspace: "eu", User: "zoë"})
+		if reached := strings.HasPrefix(tt.want, "far"); (got.Code == http.StatusOK) != reached || !strings.Contains(got.Body.String(), tt.want) ||
+			got.Header().Get("Vary") != "Origin" || got.Header().Get(relay.RegionHeader) != "" {
+			t.Errorf("%s gave %d %v %s, want %s", tt.query, got.Code, got.Header(), got.Body, tt.want)
+		}
 	}
 }

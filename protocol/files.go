@@ -1,0 +1,39 @@
+package protocol
+
+import (
+	"strings"
+	"time"
+)
+
+// The paths under which files travel.
+const (
+	FilesPath = "/v1/files"
+	// UploadsPath speaks the tus protocol.
+	UploadsPath = "/v1/uploads"
+)
+
+// Limits on files.
+const (
+	DefaultMaxFileBytes = 2 << 30
+	MaxFileNameChars    = 255
+	// MaxUnsentFiles bounds one user's uploads, finished or not, that are in no message.
+	MaxUnsentFiles = 256
+	// UnsentFileLifetime is how long such an upload is kept after it last changed.
+	UnsentFileLifetime = 24 * time.Hour
+
+	DefaultLinkLifetime = 15 * time.Minute
+	MaxLinkLifetime     = 4 * time.Hour
+)
+
+// IsTransferPath reports whether a request to path may carry a file, either way.
+func IsTransferPath(path string) bool {
+	return strings.HasPrefix(path, FilesPath) || strings.HasPrefix(path, UploadsPath) || strings.HasPrefix(path, FileLinksPath)
+}
+
+// FileLink gives a file to a page, which cannot put a token on an image or a video.
+// Whoever holds it reads the file as the user who asked for it.
+type FileLink struct {
+	URL          string    `json:"url" doc:"The file. It is relative to the server's base URL."`
+	ThumbnailURL string    `json:"thumbnail_url,omitzero" doc:"Its thumbnail, if it has one."`
+	ExpiresAt    time.Time `json:"expires_at"`
+}
