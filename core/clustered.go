@@ -235,12 +235,14 @@ func (c *Clustered) clusterEpoch(ctx context.Context) (string, error) {
 // forEdges is an [edges.Core].
 type forEdges struct{ *Clustered }
 
-func (c forEdges) Attach(edge relay.Edge) edges.Sessions { return c.front.sockets.Connect(edge) }
-
-func (c forEdges) Admit(ctx context.Context, workspace string) (epoch string, regions []string, err error) {
-	return c.front.sockets.Admit(ctx, workspace)
+func (c forEdges) Attach(name string, incarnation uint64, edge relay.Host) edges.Sessions {
+	return c.front.sockets.Connect(name, incarnation, edge)
 }
 
-func (c forEdges) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+func (c forEdges) Admit(ctx context.Context, applicant relay.Applicant) (epoch string, regions []string, err error) {
+	return c.front.sockets.Admit(ctx, applicant)
+}
+
+func (c forEdges) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
 	c.front.api.ServeREST(w, r, caller)
 }

@@ -74,8 +74,8 @@ func (c *Embedded) status(context.Context) *protocol.Status {
 }
 
 // Connect implements [relay.Connector].
-func (c *Embedded) Connect(edge relay.Edge) relay.Link {
-	return inProcess{c.front.sockets.Connect(edge), c}
+func (c *Embedded) Connect(edge relay.Host) relay.Link {
+	return inProcess{c.front.sockets.Connect(embeddedRegion, uint64(time.Now().UnixNano()), edge), c}
 }
 
 type inProcess struct {
@@ -83,7 +83,7 @@ type inProcess struct {
 	core *Embedded
 }
 
-func (l inProcess) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+func (l inProcess) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
 	l.core.front.api.ServeREST(w, r, caller)
 }
 

@@ -43,7 +43,7 @@ func (v briefTokens) Verify(ctx context.Context, raw string) (token.Claims, erro
 		return v.Verifier.Verify(ctx, raw)
 	}
 	ttl, err := time.ParseDuration(lifetime)
-	return token.Claims{Identity: protocol.Identity{Workspace: protocol.DefaultWorkspace, User: user}, Expires: time.Now().Add(ttl)}, err
+	return token.Claims{Bearer: protocol.Bearer{Identity: protocol.Identity{Workspace: protocol.DefaultWorkspace, User: user}}, Expires: time.Now().Add(ttl)}, err
 }
 
 type verifierFunc func(ctx context.Context, raw string) (token.Claims, error)
@@ -66,7 +66,7 @@ type fakeCore struct {
 	open map[relay.SessionID]relay.Session
 }
 
-func (c *fakeCore) Connect(edge relay.Edge) relay.Link {
+func (c *fakeCore) Connect(edge relay.Host) relay.Link {
 	c.edge = edge
 	return c
 }
@@ -85,6 +85,8 @@ func (c *fakeCore) Open(ctx context.Context, s relay.Session) (string, error) {
 	c.seen[s.ID], c.open[s.ID] = true, s
 	return "epoch1", nil
 }
+
+func (c *fakeCore) Renew(context.Context, protocol.Bearer) error { return nil }
 
 func (c *fakeCore) Frame(id relay.SessionID, frame []byte) {
 	c.mu.Lock()
@@ -111,12 +113,12 @@ type restCall struct {
 	Caller             protocol.Identity
 }
 
-func (c *fakeCore) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+func (c *fakeCore) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
 	if c.onREST != nil {
 		c.onREST(w, r)
 	}
 	body, _ := io.ReadAll(r.Body)
-	protocol.WriteJSON(w, http.StatusOK, restCall{r.Method, r.URL.Path, string(body), caller})
+	protocol.WriteJSON(w, http.StatusOK, restCall{r.Method, r.URL.Path, string(body), caller.Identity})
 }
 
 func (c *fakeCore) Ready() error {

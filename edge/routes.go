@@ -70,7 +70,7 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) serveAnonymous(w http.ResponseWriter, r *http.Request) error {
-	s.hub.Link().ServeREST(w, r, protocol.Identity{})
+	s.hub.Link().ServeREST(w, r, protocol.Bearer{})
 	return nil
 }
 
@@ -83,6 +83,6 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	s.hub.Link().ServeREST(w, r, claims.Identity)
+	s.hub.Link().ServeREST(w, r, claims.Bearer)
 	return nil
 }

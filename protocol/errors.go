@@ -18,6 +18,9 @@ const (
 	CodeTooLarge        Code = "too_large"
 	CodeInvalidToken    Code = "invalid_token"
 	CodeTokenExpired    Code = "token_expired"
+	CodeTokenRevoked    Code = "token_revoked"
+	CodeUserDisabled    Code = "user_disabled"
+	CodeSessionEnded    Code = "session_ended"
 	CodeHelloRequired   Code = "hello_required"
 	CodeForbidden       Code = "forbidden"
 	CodeNotAMember      Code = "not_a_member"
@@ -64,6 +67,9 @@ var codeTable = [...]CodeInfo{
 	{CodeTooLarge, http.StatusRequestEntityTooLarge, 0, 4502, "The input is past a limit of size."},
 	{CodeInvalidToken, http.StatusUnauthorized, 0, 4503, "The token is missing, unsigned or wrongly signed, or its claims are not valid."},
 	{CodeTokenExpired, http.StatusUnauthorized, 0, 4000, "The token has expired. Come back with a new one."},
+	{CodeTokenRevoked, http.StatusUnauthorized, 0, 4007, "The user's tokens were revoked, and this one is not known to be later. Come back with a new one."},
+	{CodeUserDisabled, http.StatusForbidden, 0, 4505, "An admin has disabled the user."},
+	{CodeSessionEnded, http.StatusForbidden, 0, 4506, "An admin has ended this connection."},
 	{CodeHelloRequired, http.StatusBadRequest, 0, 4504, "The first frame was not hello."},
 	{CodeForbidden, http.StatusForbidden, 0, 0, "The caller's role, or the workspace's settings, do not allow this."},
 	{CodeNotAMember, http.StatusNotFound, 0, 0, "The channel does not exist or the caller may not see it. The status is 403 if the caller may read it but must be a member for this."},

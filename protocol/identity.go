@@ -25,6 +25,13 @@ type Identity struct {
 	Role      Role
 }
 
+// Bearer is whoever presents one particular token.
+type Bearer struct {
+	Identity
+	// IssuedAt is the token's iat claim in Unix seconds, or zero if it has none.
+	IssuedAt int64
+}
+
 // Validate checks the claims that make up an identity.
 func (id Identity) Validate() error {
 	switch id.Role {

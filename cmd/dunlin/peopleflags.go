@@ -4,8 +4,23 @@ import (
 	"context"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/presence"
+	"github.com/dunlin-im/dunlin/core/store/rediscache"
 )
 
+// peopleFlags has none of its own: presence uses the region's --redis.
 type peopleFlags struct{}
 
-func (f *peopleFlags) configurePeople(context.Context, *site, *core.Config) error { return nil }
+func (*peopleFlags) configurePeople(_ context.Context, at *site, config *core.Config) error {
+	if at.storage == nil || at.storage.Redis == "" {
+		return nil
+	}
+	redis := at.storage.redis(at.region, at.logger.With("use", "presence"))
+	link, err := rediscache.Dial(redis)
+	if err != nil {
+		return err
+	}
+	at.closers = append(at.closers, link.Close)
+	config.People.Presence = presence.Redis{Link: link, Prefix: redis.Prefix}
+	return nil
+}

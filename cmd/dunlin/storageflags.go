@@ -26,14 +26,21 @@ type storageFlags struct {
 	CassandraKey         string   `placeholder:"FILE" group:"Storage" help:"Its PEM key."`
 	AcceptLostAcks       bool     `group:"Storage" help:"Serve even if Cassandra's commitlog_sync lets a loss of power take acknowledged messages."`
 
-	Redis   string `placeholder:"URL" group:"Storage" help:"A cache of heads and read cursors: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
+	Redis   string `placeholder:"URL" group:"Storage" help:"Presence, and a cache of heads and read cursors: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
 	RedisCA string `placeholder:"FILE" group:"Storage" help:"PEM roots to trust instead of the system's."`
 }
 
+func (f *storageFlags) keyspace(region string) string {
+	return cmp.Or(f.CassandraKeyspace, "dunlin_"+strings.ReplaceAll(region, "-", "_"))
+}
+
+func (f *storageFlags) redis(region string, logger *slog.Logger) rediscache.Config {
+	return rediscache.Config{URL: f.Redis, CAFile: f.RedisCA, Prefix: f.keyspace(region), Logger: logger}
+}
+
 func (f *storageFlags) open(ctx context.Context, region string, logger *slog.Logger) (_ store.Store, closeAll func() error, _ error) {
-	keyspace := cmp.Or(f.CassandraKeyspace, "dunlin_"+strings.ReplaceAll(region, "-", "_"))
 	cassandra, err := cassandrastore.Open(ctx, cassandrastore.Config{
-		Hosts: f.Cassandra, Keyspace: keyspace, Datacenter: f.CassandraDatacenter, Replication: f.CassandraReplication,
+		Hosts: f.Cassandra, Keyspace: f.keyspace(region), Datacenter: f.CassandraDatacenter, Replication: f.CassandraReplication,
 		Username: f.CassandraUser, Password: f.CassandraPassword,
 		TLS: f.CassandraTLS, CAFile: f.CassandraCA, CertFile: f.CassandraCert, KeyFile: f.CassandraKey,
 		AcceptLostAcks: f.AcceptLostAcks, Logger: logger,
@@ -45,7 +52,7 @@ func (f *storageFlags) open(ctx context.Context, region string, logger *slog.Log
 		return cassandra, cassandra.Close, nil
 	}
 	rediscache.SetDriverLogger(logger)
-	cached, err := rediscache.Wrap(cassandra, rediscache.Config{URL: f.Redis, CAFile: f.RedisCA, Prefix: keyspace, Logger: logger})
+	cached, err := rediscache.Wrap(cassandra, f.redis(region, logger))
 	if err != nil {
 		return nil, nil, errors.Join(err, cassandra.Close())
 	}

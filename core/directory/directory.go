@@ -46,11 +46,14 @@ func (d *Directory) Add(workspace, user string, address Address) {
 	d.version.Add(1)
 }
 
-// Remove forgets a session that was added.
+// Remove forgets a session, if it is there.
 func (d *Directory) Remove(workspace, user string, address Address) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	users := d.workspaces[workspace]
+	if !slices.Contains(users[user], address) {
+		return
+	}
 	if rest := slices.DeleteFunc(users[user], func(a Address) bool { return a == address }); len(rest) > 0 {
 		users[user] = rest
 	} else {
@@ -72,6 +75,17 @@ func (d *Directory) VisitUser(workspace, user string, visit func(Address)) {
 	defer d.mu.RUnlock()
 	for _, address := range d.workspaces[workspace][user] {
 		visit(address)
+	}
+}
+
+// VisitWorkspace calls visit, which must not block, with each session of a workspace.
+func (d *Directory) VisitWorkspace(workspace string, visit func(Address)) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for _, addresses := range d.workspaces[workspace] {
+		for _, address := range addresses {
+			visit(address)
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ func (e *edge) link(conn *link.Conn) (l, earlier *edgeLink) {
 		return nil, e.current
 	}
 	if e.table.sessions == nil {
-		e.table.sessions = e.owner.core.Attach(&e.out)
+		e.table.sessions = e.owner.core.Attach(e.id.name, e.id.number, &e.out)
 	}
 	node, _ := e.owner.cfg.Gossip.Member(e.id.name)
 	e.listed = node.Incarnation == e.id.number
@@ -178,13 +178,14 @@ func (l *edgeLink) onChanges(body []byte) error {
 		}
 		l.resumed = true
 		l.out.resume()
+		l.table.sessions.Linked()
 		l.owner.tables.Notify()
 	}
 	return nil
 }
 
 func (l *edgeLink) onFrame(body []byte) error {
-	l.frame.Session, l.frame.Number, l.frame.Frame = 0, 0, l.frame.Frame[:0]
+	l.frame.Session, l.frame.Number, l.frame.Again, l.frame.Frame = 0, 0, false, l.frame.Frame[:0]
 	if err := l.frame.UnmarshalVT(body); err != nil {
 		return err
 	}
@@ -199,9 +200,9 @@ func (l *edgeLink) onFrame(body []byte) error {
 	}
 	var room [32]byte
 	key := strconv.AppendUint(append(room[:0], l.keyPrefix...), number, 36)
-	l.table.sessions.Relayed(id, l.frame.Frame, string(key), func() {
+	l.table.sessions.Relayed(id, relay.Frame{Bytes: l.frame.Frame, Key: string(key), Again: l.frame.Again, Settled: func() {
 		l.out.settle(l.conn, id, number)
 		l.owner.work.end()
-	})
+	}})
 	return nil
 }

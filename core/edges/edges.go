@@ -28,21 +28,22 @@ const maxAdmissions = 4096
 // Core is what edges are served by.
 type Core interface {
 	// Attach is called once for each incarnation of an edge.
-	Attach(edge relay.Edge) Sessions
-	// Admit readies a workspace for a session, and says which regions serve it.
-	Admit(ctx context.Context, workspace string) (epoch string, regions []string, err error)
+	Attach(name string, incarnation uint64, edge relay.Host) Sessions
+	// Admit lets an applicant in, and says which regions serve its workspace.
+	Admit(ctx context.Context, applicant relay.Applicant) (epoch string, regions []string, err error)
 	// ServeREST answers a call. r.RemoteAddr is the client's address.
-	ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity)
+	ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer)
 }
 
 // Sessions is one edge's sessions. Its methods are called one at a time, and none may block.
 type Sessions interface {
 	Add(relay.Session)
 	Close(relay.SessionID)
-	// Relayed takes a frame of a session that has been added, and does not keep it.
-	// A frame can come again, to any core, with the same key. settled must be called
-	// exactly once, from any goroutine, after the frame's replies were handed to Deliver.
-	Relayed(id relay.SessionID, frame []byte, key string, settled func())
+	// Relayed takes a frame of a session that has been added, and does not keep its bytes.
+	Relayed(id relay.SessionID, frame relay.Frame)
+	// Linked comes before the frames of each new link. A Disconnect from before it may
+	// have been lost, and the sessions may have been served by other cores meanwhile.
+	Linked()
 }
 
 // Edges is the [link.Edges] of a core. The core counts as delivering once its
@@ -119,6 +120,11 @@ func (e *Edges) all() []*edge {
 
 // Admit implements [link.Edges].
 func (e *Edges) Admit(request *link.Request) {
+	var applicant wire.Applicant
+	if err := applicant.UnmarshalVT(request.Body); err != nil {
+		request.Reply(nil, err)
+		return
+	}
 	select {
 	case e.admissions <- struct{}{}:
 	default:
@@ -127,7 +133,7 @@ func (e *Edges) Admit(request *link.Request) {
 	}
 	e.goroutines.Go(func() {
 		defer func() { <-e.admissions }()
-		epoch, regions, err := e.core.Admit(request.Context(), string(request.Body))
+		epoch, regions, err := e.core.Admit(request.Context(), applicant.Public())
 		request.Reply(wire.Marshal(&wire.Admission{Epoch: epoch, Regions: regions}), err)
 	})
 }

@@ -11,9 +11,10 @@ import (
 
 type callLog []string
 
-func (l *callLog) Add(s relay.Session)                             { *l = append(*l, fmt.Sprint("+", s.ID)) }
-func (l *callLog) Close(id relay.SessionID)                        { *l = append(*l, fmt.Sprint("-", id)) }
-func (l *callLog) Relayed(relay.SessionID, []byte, string, func()) {}
+func (l *callLog) Add(s relay.Session)                  { *l = append(*l, fmt.Sprint("+", s.ID)) }
+func (l *callLog) Close(id relay.SessionID)             { *l = append(*l, fmt.Sprint("-", id)) }
+func (l *callLog) Relayed(relay.SessionID, relay.Frame) {}
+func (l *callLog) Linked()                              {}
 
 // changes opens the positive sessions and closes the negative.
 func changes(after uint64, sessions ...int) *wire.Changes {

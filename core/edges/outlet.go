@@ -30,7 +30,7 @@ func routeOf(delivery relay.Delivery) link.Route {
 	return link.Route{Stream: delivery.Stream, Bulk: len(delivery.Sessions) > maxExpressAudience}
 }
 
-// outlet is the [relay.Edge] of one incarnation, across all its links. It remembers
+// outlet is the [relay.Host] of one incarnation, across all its links. It remembers
 // the sessions for which a delivery may not have arrived. It never calls the core.
 type outlet struct {
 	mu   sync.Mutex
@@ -63,6 +63,15 @@ func (o *outlet) Deliver(deliveries []relay.Delivery) {
 		}
 	}
 	message.Frames = nil
+}
+
+// Disconnect implements [relay.Host]. No later reply to the session passes it.
+func (o *outlet) Disconnect(id relay.SessionID, reason error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.conn != nil {
+		o.conn.Send(replyRoute(id), wire.Kind_KIND_DISMISSAL, &wire.Dismissal{Session: uint64(id), Reason: wire.NewFailure(reason)})
+	}
 }
 
 // settle answers on the link that brought the frame. If that has dropped, the edge

@@ -1,6 +1,7 @@
 package edges
 
 import (
+	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"
 )
@@ -72,7 +73,7 @@ func (t *table) add(change *wire.Change) {
 		t.open = make(map[relay.SessionID]struct{})
 	}
 	t.open[id] = struct{}{}
-	t.sessions.Add(relay.Session{ID: id, Identity: change.Identity.Public(), Device: change.Device})
+	t.sessions.Add(relay.Session{ID: id, Bearer: change.Identity.Public(), Hello: relay.Hello{Device: change.Device}, Opened: protocol.TS(change.Opened)})
 }
 
 func (t *table) remove(id relay.SessionID) {

@@ -58,7 +58,11 @@ func adminRoutes() []route {
 		restricted(withBody(
 			operation{id: "setRegions", method: http.MethodPut, path: regions, summary: "Set the workspace's home and allowed regions"},
 			func(c *call, wanted *protocol.Placement) (*protocol.Placement, error) {
-				return c.workspace.SetPlacement(c.ctx, wanted)
+				placement, err := c.workspace.SetPlacement(c.ctx, wanted)
+				if err == nil { // a new region needs to know who is disabled
+					err = c.People.Review(c.ctx, c.caller.Workspace)
+				}
+				return placement, err
 			},
 		), protocol.RoleAdmin),
 		restricted(bodiless(

@@ -9,14 +9,17 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/people"
+	"github.com/dunlin-im/dunlin/core/presence"
 	"github.com/dunlin-im/dunlin/core/ratelimit"
+	"github.com/dunlin-im/dunlin/core/socket"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -67,11 +70,18 @@ func New(config Config) *API {
 	return api
 }
 
-type identityKey struct{}
+// origin is who sent a request, and how.
+type origin struct {
+	protocol.Bearer
+	// socket is nil over HTTP.
+	socket *socket.Call
+}
+
+type originKey struct{}
 
 // ServeREST implements relay.Link.
-func (api *API) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
-	api.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), identityKey{}, caller)))
+func (api *API) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
+	api.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), originKey{}, origin{Bearer: caller})))
 }
 
 func (api *API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
@@ -85,13 +95,18 @@ func (api *API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 
 // dispatch serves a request with whichever of one path's routes has its method.
 func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route) error {
-	who, _ := r.Context().Value(identityKey{}).(protocol.Identity)
+	who, _ := r.Context().Value(originKey{}).(origin)
 	if who.User == "" && !routes[0].anonymous {
 		return protocol.Errorf(protocol.CodeInvalidToken, "this route needs a token")
 	}
 	i := slices.IndexFunc(routes, func(candidate route) bool { return candidate.method == r.Method })
 	if i < 0 {
 		return wrongMethod(w, r, routes)
+	}
+	if who.socket != nil {
+		if err := fitsSocket(routes[i], who.socket); err != nil {
+			return err
+		}
 	}
 	c := &call{
 		API: api, ctx: r.Context(), request: r, writer: w, status: http.StatusOK,
@@ -103,29 +118,51 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 		}
 	}
 	if routes[i].stream != nil {
+		c.noteActivity(who, routes[i])
 		return routes[i].stream(c)
 	}
-	return c.exchangeJSON(routes[i])
+	return c.exchangeJSON(who, routes[i])
 }
 
 // admit makes who the caller, unless they are to be refused whatever they ask.
-func (c *call) admit(who protocol.Identity) (err error) {
-	if err := c.Limiter.Allow(who); err != nil {
-		return err
+func (c *call) admit(who origin) (err error) {
+	if who.socket == nil {
+		if err := c.Limiter.Allow(who.Identity); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
 	defer cancel()
 	if c.workspace, err = c.Workspaces.Get(ctx, who.Workspace); err != nil {
 		return err
 	}
-	c.caller = channel.Caller{Identity: who, Settings: c.workspace.Settings()}
+	person, err := c.People.Admit(ctx, who.Bearer)
+	if err != nil {
+		return err
+	}
+	if c.caller = person.Caller(who.Identity, c.workspace); who.socket != nil {
+		c.caller.Device, c.caller.RelayKey = who.socket.Device, who.socket.RelayKey
+	}
 	return nil
 }
 
-func (c *call) exchangeJSON(r route) (err error) {
+// noteActivity counts the request toward its caller's presence, if it is their own doing.
+func (c *call) noteActivity(who origin, r route) {
+	background := who.socket != nil && who.socket.Background
+	if strings.Contains(c.request.URL.RawQuery, protocol.BackgroundParameter) {
+		query, _ := c.query() // what can be read of it is enough
+		background = background || query.Get(protocol.BackgroundParameter) == "true"
+	}
+	if !r.anonymous && !background && (r.request != reflect.TypeFor[protocol.ReceiptRequest]() || presence.IsActivity(c.body)) {
+		c.Presence.Note(people.IDOf(who.Identity), c.Chat.Now())
+	}
+}
+
+func (c *call) exchangeJSON(who origin, r route) (err error) {
 	if c.body, err = readBody(c.writer, c.request); err != nil {
 		return err
 	}
+	c.noteActivity(who, r)
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(c.ctx, requestTimeout)
 	defer cancel()

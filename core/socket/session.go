@@ -3,12 +3,16 @@ package socket
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/fanout"
+	"github.com/dunlin-im/dunlin/core/people"
+	"github.com/dunlin-im/dunlin/core/presence"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -17,58 +21,101 @@ import (
 // enough to mark every channel read at once.
 const maxReceiptsInFlight = 4096
 
+// reloadEvery is how often a session that is in use has its device noted.
+const reloadEvery = time.Hour
+
 // session is one connected device. Its frames come one at a time.
 type session struct {
 	*Server
 	address  directory.Address
 	identity protocol.Identity
+	issuedAt int64
+	device   string
+	opened   protocol.TS
 
-	mu sync.Mutex // guards the two fields below
-	// workspace is set before any frame is handled. Until then frames are parked, as
-	// many as the edge lets a session have unsettled.
+	mu sync.Mutex // guards the fields from here to the next group
+	// workspace and person are set before any frame is handled. Until then frames are
+	// parked, as many as the edge lets a session have unsettled.
 	workspace *workspace.Workspace
 	parked    []inbound
+	loading   bool
+	// loaded is when the last load began, and active when the user was last noted.
+	loaded, active protocol.TS
 
+	person   atomic.Pointer[people.Person]
+	ended    atomic.Pointer[error] // why it has left the directory
+	watch    atomic.Pointer[presence.Watch]
 	receipts atomic.Int32 // in flight
+	calls    atomic.Int32 // in flight
 	syncs    syncQueue
 }
 
-// inbound is a frame from the device.
+// inbound is a frame from the device. The fields are those of [relay.Frame].
 type inbound struct {
 	frame   []byte
 	key     string
+	again   bool
 	settled func()
+}
+
+func (s *session) user() people.ID { return people.IDOf(s.identity) }
+
+func (s *session) bearer() protocol.Bearer {
+	return protocol.Bearer{Identity: s.identity, IssuedAt: s.issuedAt}
 }
 
 func (s *session) receive(in inbound) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.workspace == nil && s.parked == nil {
-		s.workspace = s.Workspaces.Cached(s.identity.Workspace)
+	if s.workspace == nil && !s.loading {
+		s.take(s.Workspaces.Cached(s.identity.Workspace), s.People.Cached(s.user()))
+	}
+	now := s.Chat.Now()
+	if !s.loading && (s.workspace == nil || !s.person.Load().Current() || now.Sub(s.loaded.Time()) > reloadEvery) {
+		s.loading, s.loaded = true, protocol.TSOf(now)
+		s.Go(s.load)
 	}
 	if s.workspace != nil {
-		s.settleIfRefused(in, s.handle(in))
+		s.settleIfRefused(in, s.handle(in, now))
 		return
 	}
 	in.frame = bytes.Clone(in.frame)
-	if s.parked = append(s.parked, in); len(s.parked) == 1 {
-		s.Go(s.loadWorkspace)
-	}
+	s.parked = append(s.parked, in)
 }
 
-func (s *session) loadWorkspace(ctx context.Context) {
+// take needs mu. It does nothing unless both are there.
+func (s *session) take(tenant *workspace.Workspace, person *people.Person) {
+	if tenant == nil || person == nil {
+		return
+	}
+	if s.workspace == nil { // it is read without mu from here on
+		s.workspace = tenant
+	}
+	s.person.Store(person)
+	s.dismissFor(person.Refusal(s.bearer()))
+}
+
+// load reads what frames need. Only those before the first load wait for it.
+func (s *session) load(ctx context.Context) {
 	tenant, err := s.Workspaces.Get(ctx, s.identity.Workspace)
+	var person *people.Person
+	if err == nil {
+		person, err = s.People.Get(ctx, s.user())
+	}
+	if err == nil {
+		defer s.People.NoteDevice(ctx, s.user(), person, s.device)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.workspace = tenant
+	s.take(tenant, person)
 	for _, in := range s.parked {
 		if err != nil {
 			s.settleIfRefused(in, err)
 		} else {
-			s.settleIfRefused(in, s.handle(in))
+			s.settleIfRefused(in, s.handle(in, s.Chat.Now()))
 		}
 	}
-	s.parked = nil
+	s.parked, s.loading = nil, false
 }
 
 func (s *session) settleIfRefused(in inbound, err error) {
@@ -79,7 +126,9 @@ func (s *session) settleIfRefused(in inbound, err error) {
 }
 
 func (s *session) caller() channel.Caller {
-	return channel.Caller{Identity: s.identity, Settings: s.workspace.Settings()}
+	caller := s.person.Load().Caller(s.identity, s.workspace)
+	caller.Device = s.device
+	return caller
 }
 
 func (s *session) reply(frame any) { fanout.Send(s.address, fanout.AppendFrame(nil, frame)) }
@@ -90,7 +139,11 @@ func (s *session) refuse(id *int64, err error) {
 
 // handle starts on a frame without blocking and sees that it is settled, or else
 // returns why it is refused.
-func (s *session) handle(in inbound) error {
+func (s *session) handle(in inbound, now time.Time) error {
+	if reason := s.endedBy(); reason != nil && !errors.Is(reason, errClosed) {
+		s.dismissFor(reason)
+		return reason
+	}
 	kind := protocol.TypeOf(in.frame)
 	if kind == protocol.TypePing {
 		return s.ping(in) // a user who is over the limit is still connected
@@ -98,6 +151,7 @@ func (s *session) handle(in inbound) error {
 	if err := s.Limiter.Allow(s.identity); err != nil {
 		return err
 	}
+	s.noteActivity(kind, in.frame, now)
 	switch kind {
 	case protocol.TypeSend:
 		return s.send(in)
@@ -105,6 +159,12 @@ func (s *session) handle(in inbound) error {
 		return s.receipt(in)
 	case protocol.TypeSync:
 		return s.sync(in)
+	case protocol.TypePresence:
+		return s.replaceWatch(in)
+	case protocol.TypeActive:
+		return s.acknowledge(in)
+	case protocol.TypeCall:
+		return s.call(in)
 	default:
 		return s.command(kind, in)
 	}

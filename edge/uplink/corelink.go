@@ -74,6 +74,8 @@ func (l *coreLink) Receive(kind wire.Kind, body []byte) error {
 		return decodeAndLock(l, body, l.onKnown)
 	case wire.Kind_KIND_SKIPPED:
 		return decodeAndLock(l, body, l.onSkipped)
+	case wire.Kind_KIND_DISMISSAL:
+		return decodeAndLock(l, body, l.onDismissal)
 	default:
 		return nil
 	}
@@ -141,6 +143,12 @@ func (l *coreLink) Dropped(cause error) {
 func (l *coreLink) onState(state *wire.State) {
 	l.State = protocol.NodeState(state.State)
 	l.uplink.reroute(l)
+}
+
+func (l *coreLink) onDismissal(dismissal *wire.Dismissal) {
+	if s := l.uplink.table.sessions[relay.SessionID(dismissal.Session)]; s != nil {
+		l.uplink.dismiss(s, dismissal.Reason.Err())
+	}
 }
 
 func (l *coreLink) onPull(pull *wire.Pull) {

@@ -17,6 +17,7 @@ const frameOverheadBytes = 128
 type frame struct {
 	number uint64
 	bytes  []byte
+	again  bool // it was on a link that dropped
 }
 
 func (f frame) cost() int { return len(f.bytes) + frameOverheadBytes }
@@ -30,6 +31,13 @@ func (u edgeSide) Frame(id relay.SessionID, data []byte) {
 	if s == nil || s.dismissed || s.closed {
 		return
 	}
+	u.carry(s, f)
+	if len(data) <= protocol.MaxWatchBytes && protocol.TypeOf(data) == protocol.TypePresence {
+		s.watch = f.bytes
+	}
+}
+
+func (u *Uplink) carry(s *session, f frame) {
 	if s.heldBytes+f.cost() > u.cfg.SessionBytes || u.heldBytes+f.cost() > u.cfg.TotalBytes {
 		u.dismiss(s, protocol.Errorf(protocol.CodeOverloaded, "too many frames are waiting for a core"))
 		return
@@ -52,7 +60,7 @@ func (u *Uplink) forward(s *session) {
 	if s.sent == len(s.frames) {
 		return
 	}
-	if s.sent == 0 && (s.core == nil || s.routedAt != u.routing) {
+	if s.sent == 0 && (s.core == nil || s.routedAt != u.routing && !s.pinned()) {
 		s.core, s.routedAt = u.choose(s.workspace, s.Identity.User, nil), u.routing
 	}
 	if s.core == nil || !s.core.serving() || !s.core.knows(s) {
@@ -64,6 +72,7 @@ func (u *Uplink) forward(s *session) {
 	delete(u.waiting, s)
 	for _, f := range s.frames[s.sent:] {
 		u.outgoing.Session, u.outgoing.Number, u.outgoing.Frame = uint64(s.ID), f.number, f.bytes
+		u.outgoing.Again = f.again
 		// If the link is dropping, all that was sent on it is about to be sent again.
 		s.core.Send(link.Route{Stream: uint64(s.ID)}, wire.Kind_KIND_FRAME, &u.outgoing)
 	}
@@ -103,8 +112,15 @@ func (u *Uplink) reroute(l *coreLink) {
 	u.routing++
 	gone := !slices.Contains(u.links, l)
 	for _, s := range u.table.sessions {
-		if s.core == l && gone {
+		leaving := s.core == l && (gone || !l.serving())
+		if leaving && gone {
+			for i := range s.sent {
+				s.frames[i].again = true
+			}
 			s.core, s.sent = nil, 0
+		}
+		if leaving {
+			u.moveWatch(s, l)
 		}
 		u.forward(s)
 	}

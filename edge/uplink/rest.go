@@ -17,7 +17,7 @@ const copyBufferBytes = 32 << 10
 
 // restCall is what the proxy needs of a call beside its request.
 type restCall struct {
-	caller protocol.Identity
+	caller protocol.Bearer
 	// ctx lacks the proxy's trace, which would pass a core's "100 Continue" on to the
 	// client and clear the headers that the edge has set.
 	ctx context.Context
@@ -28,7 +28,7 @@ type restCall struct {
 type restCallKey struct{}
 
 // ServeREST implements [relay.Link].
-func (u edgeSide) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+func (u edgeSide) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
 	call := &restCall{caller: caller, unwatch: func() bool { return false }}
 	defer func() { call.unwatch() }()
 	ctx, cancel := context.WithCancel(context.WithValue(r.Context(), restCallKey{}, call))
@@ -75,7 +75,7 @@ func (t coreTransport) send(r *http.Request, region string) (*http.Response, err
 	if region != "" {
 		failure = protocol.Errorf(protocol.CodeUnavailable, "no core of region %s is serving", region)
 	}
-	for core := range t.uplink.candidates(call.caller) {
+	for core := range t.uplink.candidates(call.caller.Identity) {
 		if region != "" && core.Region != region {
 			continue
 		}

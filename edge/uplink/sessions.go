@@ -13,7 +13,7 @@ import (
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"
 )
 
-// admitTimeout is how long one core has to admit a workspace before another is asked.
+// admitTimeout is how long one core has to admit a session before another is asked.
 const admitTimeout = 3 * time.Second
 
 // workspace is one that has sessions here.
@@ -39,6 +39,8 @@ type session struct {
 	heldBytes int
 	core      *coreLink
 	routedAt  uint64 // the uplink's routing when core was chosen
+	// watch is its last presence frame. The core that took it holds the watch.
+	watch []byte
 
 	dismissed bool // told to close: a later frame could follow a gap
 	closed    bool // by the edge; it stays in the table until its frames settle
@@ -46,12 +48,12 @@ type session struct {
 }
 
 func (s *session) opening() *wire.Change {
-	return &wire.Change{Session: uint64(s.ID), Identity: wire.NewIdentity(s.Identity), Device: s.Device}
+	return &wire.Change{Session: uint64(s.ID), Identity: wire.NewIdentity(s.Bearer), Device: s.Device, Opened: int64(s.Opened)}
 }
 
 // Open implements [relay.Link].
 func (u edgeSide) Open(ctx context.Context, opened relay.Session) (epoch string, err error) {
-	admission, err := u.admit(ctx, opened.Identity)
+	admission, err := u.admit(ctx, relay.Applicant{Bearer: opened.Bearer, Hello: &opened.Hello})
 	if err != nil {
 		return "", err
 	}
@@ -68,13 +70,19 @@ func (u edgeSide) Open(ctx context.Context, opened relay.Session) (epoch string,
 	}
 }
 
+// Renew implements [relay.Link].
+func (u edgeSide) Renew(ctx context.Context, bearer protocol.Bearer) error {
+	_, err := u.admit(ctx, relay.Applicant{Bearer: bearer})
+	return err
+}
+
 // admit asks the nearest serving cores in turn, until one gives an answer that
 // another could not change.
-func (u *Uplink) admit(ctx context.Context, caller protocol.Identity) (*wire.Admission, error) {
+func (u *Uplink) admit(ctx context.Context, applicant relay.Applicant) (*wire.Admission, error) {
 	failure := errNoCore()
-	for core := range u.candidates(caller) {
+	for core := range u.candidates(applicant.Identity) {
 		attempt, cancel := context.WithTimeout(ctx, admitTimeout)
-		reply, err := core.Call(attempt, link.MethodAdmit, []byte(caller.Workspace))
+		reply, err := core.Call(attempt, link.MethodAdmit, wire.Marshal(wire.NewApplicant(applicant)))
 		cancel()
 		refusal, refused := errors.AsType[*protocol.Error](err)
 		switch {
@@ -184,7 +192,9 @@ func (u *Uplink) refreshRegions() {
 	workspaces := maps.Clone(u.workspaces)
 	u.mu.Unlock()
 	for id, w := range workspaces {
-		if admission, err := u.admit(u.running, protocol.Identity{Workspace: id}); err == nil {
+		var nobody relay.Applicant
+		nobody.Workspace = id
+		if admission, err := u.admit(u.running, nobody); err == nil {
 			u.mu.Lock()
 			u.setRegions(w, admission.Regions)
 			u.mu.Unlock()

@@ -68,10 +68,10 @@ func New(cfg Config) *Uplink {
 	return u
 }
 
-// Connect implements [relay.Connector], once, for an edge that is a [relay.Host].
-// From then on the uplink keeps this node's Sessions and TableVersion in gossip.
-func (u *Uplink) Connect(edge relay.Edge) relay.Link {
-	u.host = edge.(relay.Host)
+// Connect implements [relay.Connector], once. From then on the
+// uplink keeps this node's Sessions and TableVersion in gossip.
+func (u *Uplink) Connect(edge relay.Host) relay.Link {
+	u.host = edge
 	u.mesh = link.NewMesh(u.cfg.Link, u.attach)
 	u.every(u.cfg.tick, u.onTick)
 	u.every(u.gossipTurn, u.newGossiper().publish)

@@ -20,7 +20,7 @@ const MinSecretBytes = 32
 
 // Claims is what a valid token says.
 type Claims struct {
-	protocol.Identity
+	protocol.Bearer
 	Expires time.Time
 }
 
@@ -40,14 +40,14 @@ func (p *payload) identity() protocol.Identity {
 	return id
 }
 
-// Sign returns an HS256 token for id. An empty workspace means the default one,
-// and expires is rounded down to a whole second.
+// Sign returns an HS256 token for id, issued now. An empty workspace means the
+// default one, and expires is rounded down to a whole second.
 func Sign(secret []byte, id protocol.Identity, expires time.Time) (string, error) {
 	if len(secret) == 0 {
 		return "", errors.New("sign token: the secret is empty")
 	}
 	claims := payload{
-		RegisteredClaims: jwt.RegisteredClaims{Subject: id.User, ExpiresAt: jwt.NewNumericDate(expires)},
+		RegisteredClaims: jwt.RegisteredClaims{Subject: id.User, IssuedAt: jwt.NewNumericDate(time.Now()), ExpiresAt: jwt.NewNumericDate(expires)},
 		Role:             id.Role,
 	}
 	if id.Workspace != "" {

@@ -54,14 +54,14 @@ func check(t *testing.T, err error) {
 func TestASignedTokenVerifies(t *testing.T) {
 	v, err := NewVerifier(t.Context(), Config{Secret: secret})
 	check(t, err)
-	expires := time.Now().Add(time.Hour).Truncate(time.Second)
+	began, expires := time.Now().Unix(), time.Now().Add(time.Hour).Truncate(time.Second)
 	for signed, want := range map[protocol.Identity]protocol.Identity{
 		{User: "alice"}: {User: "alice", Workspace: protocol.DefaultWorkspace},
 		{User: "bot", Workspace: "acme", Role: protocol.RoleServer}: {User: "bot", Workspace: "acme", Role: protocol.RoleServer},
 	} {
 		raw, err := Sign(secret, signed, expires)
 		check(t, err)
-		if got, err := v.Verify(t.Context(), raw); err != nil || got.Identity != want || !got.Expires.Equal(expires) {
+		if got, err := v.Verify(t.Context(), raw); err != nil || got.Identity != want || !got.Expires.Equal(expires) || got.IssuedAt < began {
 			t.Errorf("Verify = %+v, %v; want %+v until %v", got, err, want, expires)
 		}
 	}
@@ -90,6 +90,7 @@ func TestVerifyWithASecret(t *testing.T) {
 		{"an issuer whose clock is a little ahead", with(jwt.MapClaims{"nbf": in(30 * time.Second), "iat": in(30 * time.Second)}), "", ""},
 		{"expired", with(jwt.MapClaims{"exp": in(-time.Second)}), protocol.CodeTokenExpired, "expired at"},
 		{"not yet valid", with(jwt.MapClaims{"nbf": in(time.Hour)}), invalid, "not valid before"},
+		{"an iat in milliseconds", with(jwt.MapClaims{"iat": time.Now().UnixMilli()}), invalid, "iat claim is in the future"},
 		{"empty", "", invalid, "missing"},
 		{"too long", strings.Repeat("x", protocol.MaxHelloBytes+1), invalid, "longer"},
 		{"not a JWT", "a.b.c", invalid, "well-formed"},

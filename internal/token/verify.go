@@ -123,8 +123,15 @@ func (p *payload) check(now time.Time) (Claims, error) {
 		return Claims{}, Expired(p.ExpiresAt.Time)
 	case p.NotBefore != nil && now.Add(notBeforeLeeway).Before(p.NotBefore.Time):
 		return Claims{}, invalid("the token is not valid before %s", p.NotBefore.UTC().Format(time.RFC3339))
+	case p.IssuedAt != nil && now.Add(notBeforeLeeway).Before(p.IssuedAt.Time):
+		// No revocation could reach such a token.
+		return Claims{}, invalid("the token's iat claim is in the future; it must be in Unix seconds")
 	}
-	return Claims{Identity: id, Expires: p.ExpiresAt.Time}, nil
+	claims := Claims{Bearer: protocol.Bearer{Identity: id}, Expires: p.ExpiresAt.Time}
+	if p.IssuedAt != nil {
+		claims.IssuedAt = p.IssuedAt.Unix()
+	}
+	return claims, nil
 }
 
 // describe replaces the library's text, which can quote parts of the token.

@@ -21,9 +21,38 @@ type SessionID uint64
 
 // Session announces a signed-in connection.
 type Session struct {
-	ID       SessionID
-	Identity protocol.Identity
-	Device   string
+	ID SessionID
+	// Bearer is that of the token that opened it.
+	protocol.Bearer
+	Hello
+	Opened protocol.TS
+}
+
+// Applicant asks to open a session, or to keep one open with a new token. One with no
+// user asks only about the workspace.
+type Applicant struct {
+	protocol.Bearer
+	// Hello is nil unless the session is a new one.
+	Hello *Hello
+}
+
+// Hello is what a core needs of a connection's first frame, beyond its token.
+type Hello struct {
+	Device     string
+	Background bool
+}
+
+// Frame is a client's frame from an edge that may send it again, perhaps to another
+// core, until it is settled.
+type Frame struct {
+	Bytes []byte
+	// Key is unique to the frame in the cluster, and the same each time.
+	Key string
+	// Again says that a core may already have acted on it.
+	Again bool
+	// Settled must be called exactly once, from any goroutine, after the frame's
+	// replies were handed to Deliver.
+	Settled func()
 }
 
 // Delivery is one copy of some frames for any number of an edge's sessions.
@@ -47,8 +76,7 @@ type Edge interface {
 	Deliver(deliveries []Delivery)
 }
 
-// Host is an Edge that its link can also ask to end a session. A link across a
-// network needs that for a session that it can no longer serve.
+// Host is an Edge that can also be asked to end a session.
 type Host interface {
 	Edge
 	// Disconnect starts to close a session, and tells its client the reason. It
@@ -62,19 +90,22 @@ type Link interface {
 	// channels. Deliveries for it can arrive before Open returns. After an error
 	// the session is not open.
 	Open(ctx context.Context, session Session) (epoch string, err error)
+	// Renew returns nil if an open session may go on with a new token. It is about
+	// no one session, so it may be called at any time.
+	Renew(ctx context.Context, bearer protocol.Bearer) error
 	// Frame hands over one client frame, unparsed and without its newline. It never
 	// waits for storage and does not keep the slice. Any reply comes as a Delivery.
 	Frame(session SessionID, frame []byte)
 	// Close forgets an open session.
 	Close(session SessionID)
 	// ServeREST answers a REST call. The edge has checked the caller's token; caller
-	// is the zero Identity on a route that needs none.
-	ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity)
+	// is the zero Bearer on a route that needs none.
+	ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer)
 	// Ready returns nil if the core can take writes, and otherwise the reason.
 	Ready() error
 }
 
 // Connector links an edge to the cores that serve it.
 type Connector interface {
-	Connect(edge Edge) Link
+	Connect(edge Host) Link
 }

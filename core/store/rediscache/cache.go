@@ -37,7 +37,7 @@ type Config struct {
 type Store struct {
 	store.Store
 	prefix string
-	redis  *breaker
+	redis  *Link
 
 	mu     sync.Mutex // guards shards
 	shards map[int]*shardCache
@@ -45,24 +45,21 @@ type Store struct {
 
 // Wrap puts Redis in front of inner. It does not need Redis to be up.
 func Wrap(inner store.Store, config Config) (*Store, error) {
-	if config.Logger == nil {
-		config.Logger = slog.New(slog.DiscardHandler)
-	}
 	if config.Prefix == "" {
 		config.Prefix = "dunlin"
 	}
 	if strings.ContainsAny(config.Prefix, "{}") {
 		return nil, errors.New("the prefix of Redis keys cannot hold a brace")
 	}
-	client, err := newClient(config)
+	link, err := Dial(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{Store: inner, prefix: config.Prefix, redis: newBreaker(client, config.Logger), shards: make(map[int]*shardCache)}, nil
+	return &Store{Store: inner, prefix: config.Prefix, redis: link, shards: make(map[int]*shardCache)}, nil
 }
 
 // Close ends the connections to Redis. It leaves the inner store open.
-func (s *Store) Close() error { return s.redis.close() }
+func (s *Store) Close() error { return s.redis.Close() }
 
 func (s *Store) shard(number int) *shardCache {
 	s.mu.Lock()

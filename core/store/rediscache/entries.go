@@ -102,7 +102,7 @@ func (s *Store) put(ctx context.Context, e entries, expected, next uint64) (stor
 	}
 	keys := append([]string{e.space.watermark()}, e.keys...)
 	args := append([]any{expected, next, int(lifetime.Seconds())}, e.values...)
-	answered := s.redis.do(ctx, func(ctx context.Context, client redis.Cmdable) (err error) {
+	answered := s.redis.Do(ctx, func(ctx context.Context, client redis.Cmdable) (err error) {
 		stored, err = client.Eval(ctx, putScript, keys, args...).Bool()
 		return err
 	})
@@ -111,7 +111,7 @@ func (s *Store) put(ctx context.Context, e entries, expected, next uint64) (stor
 
 // get returns the values of keys, and the watermark at the same moment.
 func (s *Store) get(ctx context.Context, space namespace, keys []string) (values []any, watermark uint64, ok bool) {
-	ok = s.redis.do(ctx, func(ctx context.Context, client redis.Cmdable) (err error) {
+	ok = s.redis.Do(ctx, func(ctx context.Context, client redis.Cmdable) (err error) {
 		// Unlike MGET, which a Cluster client may split, a script is always one step.
 		values, err = client.Eval(ctx, getScript, append([]string{space.watermark()}, keys...)).Slice()
 		return err

@@ -29,7 +29,9 @@ func (s *Session) signIn(frame []byte) error {
 	}
 	ctx, cancel := s.hub.callContext()
 	defer cancel()
-	epoch, err := s.hub.link.Open(ctx, relay.Session{ID: s.id, Identity: claims.Identity, Device: hello.Device})
+	epoch, err := s.hub.link.Open(ctx, relay.Session{
+		ID: s.id, Bearer: claims.Bearer, Hello: relay.Hello{Device: hello.Device, Background: hello.Background}, Opened: protocol.TSOf(time.Now()),
+	})
 	if err != nil {
 		return s.hub.explain(ctx, "open a session", err)
 	}
@@ -117,6 +119,9 @@ func (s *Session) nextRefresh() (request protocol.RefreshFrame, more bool) {
 // refresh returns the frame that answers request. After an error the old token stands.
 func (s *Session) refresh(request protocol.RefreshFrame) (answer any) {
 	claims, err := s.hub.verify(request.Token)
+	if err == nil {
+		err = s.hub.renew(claims.Bearer)
+	}
 	if err != nil {
 		return protocol.NewErrorFrame(request.ID, err)
 	}
@@ -144,6 +149,15 @@ func (h *Hub) verify(raw string) (token.Claims, error) {
 		return claims, h.explain(ctx, "check a token", err)
 	}
 	return claims, nil
+}
+
+func (h *Hub) renew(bearer protocol.Bearer) error {
+	ctx, cancel := h.callContext()
+	defer cancel()
+	if err := h.link.Renew(ctx, bearer); err != nil {
+		return h.explain(ctx, "renew a session", err)
+	}
+	return nil
 }
 
 // callContext bounds one call to the verifier or the core.

@@ -57,7 +57,7 @@ type fakeCore struct {
 	attached int
 	open     map[relay.SessionID]bool
 	regions  []string // if set, those of every workspace
-	rest     func(http.ResponseWriter, *http.Request, protocol.Identity)
+	rest     func(http.ResponseWriter, *http.Request, protocol.Bearer)
 }
 
 // startCore returns a core that is not yet serving.
@@ -103,12 +103,13 @@ func (c *fakeCore) with(do func()) {
 	do()
 }
 
-func (c *fakeCore) Attach(edge relay.Edge) edges.Sessions {
+func (c *fakeCore) Attach(_ string, _ uint64, edge relay.Host) edges.Sessions {
 	c.with(func() { c.edge, c.attached = edge, c.attached+1 })
 	return c
 }
 
-func (c *fakeCore) Admit(_ context.Context, workspace string) (epoch string, regions []string, err error) {
+func (c *fakeCore) Admit(_ context.Context, applicant relay.Applicant) (epoch string, regions []string, err error) {
+	workspace := applicant.Workspace
 	switch workspace {
 	case "refused":
 		return "", nil, protocol.Errorf(protocol.CodeForbidden, "no")
@@ -121,7 +122,7 @@ func (c *fakeCore) Admit(_ context.Context, workspace string) (epoch string, reg
 	return "epoch of " + c.name, regions, nil
 }
 
-func (c *fakeCore) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+func (c *fakeCore) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
 	c.mu.Lock()
 	serve := c.rest
 	c.mu.Unlock()
@@ -131,11 +132,13 @@ func (c *fakeCore) ServeREST(w http.ResponseWriter, r *http.Request, caller prot
 func (c *fakeCore) Add(s relay.Session)      { c.with(func() { c.open[s.ID] = true }) }
 func (c *fakeCore) Close(id relay.SessionID) { c.with(func() { delete(c.open, id) }) }
 
-func (c *fakeCore) Relayed(id relay.SessionID, frame []byte, key string, settled func()) {
+func (c *fakeCore) Linked() {}
+
+func (c *fakeCore) Relayed(id relay.SessionID, frame relay.Frame) {
 	if !c.has(id) {
 		c.t.Errorf("%s got a frame of session %d, which is not open", c.name, id)
 	}
-	c.frames <- relayed{id, string(frame), key, settled}
+	c.frames <- relayed{id, string(frame.Bytes), frame.Key, frame.Settled}
 }
 
 func (c *fakeCore) has(id relay.SessionID) (open bool) {
@@ -208,7 +211,7 @@ func (e *fakeEdge) Disconnect(id relay.SessionID, reason error) {
 }
 
 func (e *fakeEdge) tryOpen(id relay.SessionID, workspace string) (epoch string, err error) {
-	return e.Open(e.t.Context(), relay.Session{ID: id, Identity: protocol.Identity{Workspace: workspace, User: fmt.Sprint("user-", id)}})
+	return e.Open(e.t.Context(), relay.Session{ID: id, Bearer: protocol.Bearer{Identity: protocol.Identity{Workspace: workspace, User: fmt.Sprint("user-", id)}}})
 }
 
 func (e *fakeEdge) open(workspace string, ids ...relay.SessionID) {

@@ -17,7 +17,7 @@ import (
 
 func (e *fakeEdge) call(r *http.Request) *httptest.ResponseRecorder {
 	recorder := httptest.NewRecorder()
-	e.ServeREST(recorder, r, protocol.Identity{Workspace: "eu", User: "zoë"})
+	e.ServeREST(recorder, r, protocol.Bearer{Identity: protocol.Identity{Workspace: "eu", User: "zoë"}, IssuedAt: 7})
 	return recorder
 }
 
@@ -25,7 +25,7 @@ func TestRESTCarriesTheCallerThatTheEdgeVouchesFor(t *testing.T) {
 	w := newWorld(t)
 	core := w.core("core", "eu")
 	core.with(func() {
-		core.rest = func(w http.ResponseWriter, r *http.Request, caller protocol.Identity) {
+		core.rest = func(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
 			body, _ := io.ReadAll(r.Body)
 			w.WriteHeader(http.StatusCreated)
 			fmt.Fprintf(w, "%v %s %s %s [%s]", caller, r.RemoteAddr, r.RequestURI, body, r.Header.Get("Authorization"))
@@ -35,10 +35,10 @@ func TestRESTCarriesTheCallerThatTheEdgeVouchesFor(t *testing.T) {
 	edge.awaitReady(true)
 	request := httptest.NewRequest(http.MethodPost, "/v1/a%2Fb?x=1;y", strings.NewReader("body"))
 	request.RemoteAddr = "127.0.0.9:99"
-	wire.SetCaller(request.Header, protocol.Identity{Workspace: "other", User: "root", Role: protocol.RoleAdmin}, "forged")
+	wire.SetCaller(request.Header, protocol.Bearer{Identity: protocol.Identity{Workspace: "other", User: "root", Role: protocol.RoleAdmin}}, "forged")
 	request.Header.Set("Connection", wire.CallerHeader)
 	request.Header.Set("Authorization", "Bearer secret")
-	const want = "{eu zoë } 127.0.0.9:99 /v1/a%2Fb?x=1;y body []"
+	const want = "{{eu zoë } 7} 127.0.0.9:99 /v1/a%2Fb?x=1;y body []"
 	if got := edge.call(request); got.Code != http.StatusCreated || got.Body.String() != want {
 		t.Errorf("got %d %q, want %q", got.Code, got.Body, want)
 	}
@@ -49,13 +49,13 @@ func TestRESTCallEndsWithItsCoresLink(t *testing.T) {
 	near, far := w.core("near", "eu"), w.core("far", "us")
 	arrived := make(chan struct{})
 	near.with(func() {
-		near.rest = func(_ http.ResponseWriter, r *http.Request, _ protocol.Identity) {
+		near.rest = func(_ http.ResponseWriter, r *http.Request, _ protocol.Bearer) {
 			arrived <- struct{}{}
 			<-r.Context().Done()
 		}
 	})
 	far.with(func() {
-		far.rest = func(w http.ResponseWriter, _ *http.Request, _ protocol.Identity) { _, _ = io.WriteString(w, "far") }
+		far.rest = func(w http.ResponseWriter, _ *http.Request, _ protocol.Bearer) { _, _ = io.WriteString(w, "far") }
 	})
 	edge := w.edge(uplink.Config{}, near, far)
 	start := func(method string) <-chan *httptest.ResponseRecorder {
@@ -87,7 +87,7 @@ func TestTransferFollowsAReferralWithItsWholeBody(t *testing.T) {
 	w := newWorld(t)
 	near, far := w.core("near", "eu"), w.core("far", "us")
 	near.with(func() {
-		near.rest = func(w http.ResponseWriter, r *http.Request, _ protocol.Identity) {
+		near.rest = func(w http.ResponseWriter, r *http.Request, _ protocol.Bearer) {
 			if r.URL.Query().Has("read") {
 				_, _ = r.Body.Read(make([]byte, 1))
 			}
@@ -96,7 +96,7 @@ func TestTransferFollowsAReferralWithItsWholeBody(t *testing.T) {
 		}
 	})
 	far.with(func() {
-		far.rest = func(w http.ResponseWriter, r *http.Request, _ protocol.Identity) {
+		far.rest = func(w http.ResponseWriter, r *http.Request, _ protocol.Bearer) {
 			body, _ := io.ReadAll(r.Body)
 			fmt.Fprintf(w, "far got %q", body)
 		}
@@ -111,7 +111,7 @@ func TestTransferFollowsAReferralWithItsWholeBody(t *testing.T) {
 	} {
 		got := httptest.NewRecorder()
 		got.Header().Set("Vary", "Origin")
-		edge.ServeREST(got, httptest.NewRequest(http.MethodPost, protocol.FilesPath+"?"+tt.query, strings.NewReader(tt.body)), protocol.Identity{Workspace: "eu", User: "zoë"})
+		edge.ServeREST(got, httptest.NewRequest(http.MethodPost, protocol.FilesPath+"?"+tt.query, strings.NewReader(tt.body)), protocol.Bearer{Identity: protocol.Identity{Workspace: "eu", User: "zoë"}, IssuedAt: 7})
 		if reached := strings.HasPrefix(tt.want, "far"); (got.Code == http.StatusOK) != reached || !strings.Contains(got.Body.String(), tt.want) ||
 			got.Header().Get("Vary") != "Origin" || got.Header().Get(relay.RegionHeader) != "" {
 			t.Errorf("%s gave %d %v %s, want %s", tt.query, got.Code, got.Header(), got.Body, tt.want)

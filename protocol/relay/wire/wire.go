@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/dunlin-im/dunlin/protocol"
+	"github.com/dunlin-im/dunlin/protocol/relay"
 )
 
 //go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size wire.proto
@@ -35,13 +36,32 @@ func Append(b []byte, m Message, size int) []byte {
 func Marshal(m Message) []byte { return Append(nil, m, m.SizeVT()) }
 
 // NewIdentity converts an identity for the wire.
-func NewIdentity(id protocol.Identity) *Identity {
-	return &Identity{Workspace: id.Workspace, User: id.User, Role: string(id.Role)}
+func NewIdentity(id protocol.Bearer) *Identity {
+	return &Identity{Workspace: id.Workspace, User: id.User, Role: string(id.Role), IssuedAt: id.IssuedAt}
 }
 
 // Public converts back. A nil Identity gives the zero one.
-func (x *Identity) Public() protocol.Identity {
-	return protocol.Identity{Workspace: x.GetWorkspace(), User: x.GetUser(), Role: protocol.Role(x.GetRole())}
+func (x *Identity) Public() protocol.Bearer {
+	id := protocol.Identity{Workspace: x.GetWorkspace(), User: x.GetUser(), Role: protocol.Role(x.GetRole())}
+	return protocol.Bearer{Identity: id, IssuedAt: x.GetIssuedAt()}
+}
+
+// NewApplicant converts an applicant for the wire.
+func NewApplicant(a relay.Applicant) *Applicant {
+	x := &Applicant{Identity: NewIdentity(a.Bearer)}
+	if a.Hello != nil {
+		x.Hello, x.Device, x.Background = true, a.Hello.Device, a.Hello.Background
+	}
+	return x
+}
+
+// Public converts back.
+func (x *Applicant) Public() relay.Applicant {
+	a := relay.Applicant{Bearer: x.Identity.Public()}
+	if x.Hello {
+		a.Hello = &relay.Hello{Device: x.Device, Background: x.Background}
+	}
+	return a
 }
 
 // NewFailure converts an error for the wire, and nil to nil.
@@ -67,7 +87,7 @@ func (x *Failure) Err() error {
 }
 
 // SetCaller puts a caller in a request's header, in place of any that was there.
-func SetCaller(header http.Header, id protocol.Identity, address string) {
+func SetCaller(header http.Header, id protocol.Bearer, address string) {
 	header.Set(CallerHeader, base64.RawStdEncoding.EncodeToString(Marshal(&Caller{Identity: NewIdentity(id), Address: address})))
 }
 

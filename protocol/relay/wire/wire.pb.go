@@ -80,18 +80,19 @@ const (
 	Kind_KIND_HELLO       Kind = 1
 	Kind_KIND_PULSE       Kind = 2
 	// The next bytes of the bulk lane, which is itself a run of messages.
-	Kind_KIND_CHUNK    Kind = 3
-	Kind_KIND_STATE    Kind = 4
-	Kind_KIND_GOODBYE  Kind = 5
-	Kind_KIND_CALL     Kind = 6
-	Kind_KIND_REPLY    Kind = 7
-	Kind_KIND_PULL     Kind = 16
-	Kind_KIND_CHANGES  Kind = 17
-	Kind_KIND_KNOWN    Kind = 18
-	Kind_KIND_SKIPPED  Kind = 19
-	Kind_KIND_FRAME    Kind = 20
-	Kind_KIND_SETTLED  Kind = 21
-	Kind_KIND_DELIVERY Kind = 22
+	Kind_KIND_CHUNK     Kind = 3
+	Kind_KIND_STATE     Kind = 4
+	Kind_KIND_GOODBYE   Kind = 5
+	Kind_KIND_CALL      Kind = 6
+	Kind_KIND_REPLY     Kind = 7
+	Kind_KIND_PULL      Kind = 16
+	Kind_KIND_CHANGES   Kind = 17
+	Kind_KIND_KNOWN     Kind = 18
+	Kind_KIND_SKIPPED   Kind = 19
+	Kind_KIND_FRAME     Kind = 20
+	Kind_KIND_SETTLED   Kind = 21
+	Kind_KIND_DELIVERY  Kind = 22
+	Kind_KIND_DISMISSAL Kind = 23
 )
 
 // Enum value maps for Kind.
@@ -112,6 +113,7 @@ var (
 		20: "KIND_FRAME",
 		21: "KIND_SETTLED",
 		22: "KIND_DELIVERY",
+		23: "KIND_DISMISSAL",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -129,6 +131,7 @@ var (
 		"KIND_FRAME":       20,
 		"KIND_SETTLED":     21,
 		"KIND_DELIVERY":    22,
+		"KIND_DISMISSAL":   23,
 	}
 )
 
@@ -604,7 +607,77 @@ func (x *Failure) GetRetryAfterMs() int64 {
 	return 0
 }
 
-// Admission answers the call to admit a workspace, whose body is its id.
+// Applicant is the body of the call to admit.
+type Applicant struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity *Identity              `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Set for a new session. The fields below are its hello's.
+	Hello         bool   `protobuf:"varint,2,opt,name=hello,proto3" json:"hello,omitempty"`
+	Device        string `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
+	Background    bool   `protobuf:"varint,4,opt,name=background,proto3" json:"background,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Applicant) Reset() {
+	*x = Applicant{}
+	mi := &file_wire_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Applicant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Applicant) ProtoMessage() {}
+
+func (x *Applicant) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Applicant.ProtoReflect.Descriptor instead.
+func (*Applicant) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Applicant) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *Applicant) GetHello() bool {
+	if x != nil {
+		return x.Hello
+	}
+	return false
+}
+
+func (x *Applicant) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Applicant) GetBackground() bool {
+	if x != nil {
+		return x.Background
+	}
+	return false
+}
+
+// Admission answers it.
 type Admission struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         string                 `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -615,7 +688,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +700,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +713,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{7}
+	return file_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Admission) GetEpoch() string {
@@ -658,17 +731,19 @@ func (x *Admission) GetRegions() []string {
 }
 
 type Identity struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workspace     string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
-	Role          string                 `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	User      string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Role      string                 `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	// The token's, in Unix seconds.
+	IssuedAt      int64 `protobuf:"varint,4,opt,name=issued_at,json=issuedAt,proto3" json:"issued_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +755,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +768,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{8}
+	return file_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Identity) GetWorkspace() string {
@@ -717,6 +792,13 @@ func (x *Identity) GetRole() string {
 	return ""
 }
 
+func (x *Identity) GetIssuedAt() int64 {
+	if x != nil {
+		return x.IssuedAt
+	}
+	return 0
+}
+
 // Caller goes in a header of a REST call that an edge passes on.
 type Caller struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -728,7 +810,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +822,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +835,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{9}
+	return file_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Caller) GetIdentity() *Identity {
@@ -781,7 +863,7 @@ type Pull struct {
 
 func (x *Pull) Reset() {
 	*x = Pull{}
-	mi := &file_wire_proto_msgTypes[10]
+	mi := &file_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +875,7 @@ func (x *Pull) String() string {
 func (*Pull) ProtoMessage() {}
 
 func (x *Pull) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[10]
+	mi := &file_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +888,7 @@ func (x *Pull) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pull.ProtoReflect.Descriptor instead.
 func (*Pull) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{10}
+	return file_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Pull) GetAfter() uint64 {
@@ -825,17 +907,19 @@ func (x *Pull) GetWhole() bool {
 
 // Change opens a session or, without an identity, closes it.
 type Change struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       uint64                 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
-	Identity      *Identity              `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
-	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Session  uint64                 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
+	Identity *Identity              `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	Device   string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
+	// Microseconds since 1970.
+	Opened        int64 `protobuf:"varint,4,opt,name=opened,proto3" json:"opened,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_wire_proto_msgTypes[11]
+	mi := &file_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +931,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[11]
+	mi := &file_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +944,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{11}
+	return file_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Change) GetSession() uint64 {
@@ -884,6 +968,13 @@ func (x *Change) GetDevice() string {
 	return ""
 }
 
+func (x *Change) GetOpened() int64 {
+	if x != nil {
+		return x.Opened
+	}
+	return 0
+}
+
 // Changes take an edge's table from version `after`, one version a change. With
 // `whole`, they are instead a part of the table as it is at version `after`.
 type Changes struct {
@@ -899,7 +990,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_wire_proto_msgTypes[12]
+	mi := &file_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1002,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[12]
+	mi := &file_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1015,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{12}
+	return file_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Changes) GetAfter() uint64 {
@@ -965,7 +1056,7 @@ type Known struct {
 
 func (x *Known) Reset() {
 	*x = Known{}
-	mi := &file_wire_proto_msgTypes[13]
+	mi := &file_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1068,7 @@ func (x *Known) String() string {
 func (*Known) ProtoMessage() {}
 
 func (x *Known) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[13]
+	mi := &file_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1081,7 @@ func (x *Known) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Known.ProtoReflect.Descriptor instead.
 func (*Known) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{13}
+	return file_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Known) GetVersion() uint64 {
@@ -1012,7 +1103,7 @@ type Skipped struct {
 
 func (x *Skipped) Reset() {
 	*x = Skipped{}
-	mi := &file_wire_proto_msgTypes[14]
+	mi := &file_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1115,7 @@ func (x *Skipped) String() string {
 func (*Skipped) ProtoMessage() {}
 
 func (x *Skipped) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[14]
+	mi := &file_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1128,7 @@ func (x *Skipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
 func (*Skipped) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{14}
+	return file_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Skipped) GetSessions() []uint64 {
@@ -1056,17 +1147,19 @@ func (x *Skipped) GetAll() bool {
 
 // Frame is one client frame, numbered within the edge's incarnation.
 type Frame struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       uint64                 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
-	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	Frame         []byte                 `protobuf:"bytes,3,opt,name=frame,proto3" json:"frame,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session uint64                 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
+	Number  uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Frame   []byte                 `protobuf:"bytes,3,opt,name=frame,proto3" json:"frame,omitempty"`
+	// It was on a link that dropped.
+	Again         bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_wire_proto_msgTypes[15]
+	mi := &file_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1171,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[15]
+	mi := &file_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1184,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{15}
+	return file_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Frame) GetSession() uint64 {
@@ -1115,6 +1208,13 @@ func (x *Frame) GetFrame() []byte {
 	return nil
 }
 
+func (x *Frame) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
 // Settled follows the replies to a frame.
 type Settled struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1126,7 +1226,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_wire_proto_msgTypes[16]
+	mi := &file_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1138,7 +1238,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[16]
+	mi := &file_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1151,7 +1251,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{16}
+	return file_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Settled) GetSession() uint64 {
@@ -1178,7 +1278,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_wire_proto_msgTypes[17]
+	mi := &file_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1290,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[17]
+	mi := &file_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1303,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{17}
+	return file_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Delivery) GetSessions() []uint64 {
@@ -1220,6 +1320,59 @@ func (x *Delivery) GetFrames() []byte {
 	return nil
 }
 
+// Dismissal has an edge close a session.
+type Dismissal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       uint64                 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
+	Reason        *Failure               `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dismissal) Reset() {
+	*x = Dismissal{}
+	mi := &file_wire_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dismissal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dismissal) ProtoMessage() {}
+
+func (x *Dismissal) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dismissal.ProtoReflect.Descriptor instead.
+func (*Dismissal) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Dismissal) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *Dismissal) GetReason() *Failure {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
 // TableEvent is the payload of an edge's gossip event.
 type TableEvent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1232,7 +1385,7 @@ type TableEvent struct {
 
 func (x *TableEvent) Reset() {
 	*x = TableEvent{}
-	mi := &file_wire_proto_msgTypes[18]
+	mi := &file_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1397,7 @@ func (x *TableEvent) String() string {
 func (*TableEvent) ProtoMessage() {}
 
 func (x *TableEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[18]
+	mi := &file_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1410,7 @@ func (x *TableEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableEvent.ProtoReflect.Descriptor instead.
 func (*TableEvent) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{18}
+	return file_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TableEvent) GetEdge() string {
@@ -1303,7 +1456,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_wire_proto_msgTypes[19]
+	mi := &file_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1468,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[19]
+	mi := &file_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1481,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{19}
+	return file_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Node) GetName() string {
@@ -1450,24 +1603,33 @@ const file_wire_proto_rawDesc = "" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x16\n" +
 	"\x06status\x18\x03 \x01(\x05R\x06status\x12$\n" +
-	"\x0eretry_after_ms\x18\x04 \x01(\x03R\fretryAfterMs\";\n" +
+	"\x0eretry_after_ms\x18\x04 \x01(\x03R\fretryAfterMs\"\x8d\x01\n" +
+	"\tApplicant\x122\n" +
+	"\bidentity\x18\x01 \x01(\v2\x16.dunlin.relay.IdentityR\bidentity\x12\x14\n" +
+	"\x05hello\x18\x02 \x01(\bR\x05hello\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\x12\x1e\n" +
+	"\n" +
+	"background\x18\x04 \x01(\bR\n" +
+	"background\";\n" +
 	"\tAdmission\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x18\n" +
-	"\aregions\x18\x02 \x03(\tR\aregions\"P\n" +
+	"\aregions\x18\x02 \x03(\tR\aregions\"m\n" +
 	"\bIdentity\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
-	"\x04role\x18\x03 \x01(\tR\x04role\"V\n" +
+	"\x04role\x18\x03 \x01(\tR\x04role\x12\x1b\n" +
+	"\tissued_at\x18\x04 \x01(\x03R\bissuedAt\"V\n" +
 	"\x06Caller\x122\n" +
 	"\bidentity\x18\x01 \x01(\v2\x16.dunlin.relay.IdentityR\bidentity\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"2\n" +
 	"\x04Pull\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x14\n" +
-	"\x05whole\x18\x02 \x01(\bR\x05whole\"n\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\"\x86\x01\n" +
 	"\x06Change\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x122\n" +
 	"\bidentity\x18\x02 \x01(\v2\x16.dunlin.relay.IdentityR\bidentity\x12\x16\n" +
-	"\x06device\x18\x03 \x01(\tR\x06device\"\x82\x01\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\x12\x16\n" +
+	"\x06opened\x18\x04 \x01(\x03R\x06opened\"\x82\x01\n" +
 	"\aChanges\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12.\n" +
 	"\achanges\x18\x02 \x03(\v2\x14.dunlin.relay.ChangeR\achanges\x12\x14\n" +
@@ -1477,17 +1639,21 @@ const file_wire_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\"7\n" +
 	"\aSkipped\x12\x1a\n" +
 	"\bsessions\x18\x01 \x03(\x04R\bsessions\x12\x10\n" +
-	"\x03all\x18\x02 \x01(\bR\x03all\"O\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\"e\n" +
 	"\x05Frame\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x14\n" +
-	"\x05frame\x18\x03 \x01(\fR\x05frame\";\n" +
+	"\x05frame\x18\x03 \x01(\fR\x05frame\x12\x14\n" +
+	"\x05again\x18\x04 \x01(\bR\x05again\";\n" +
 	"\aSettled\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\">\n" +
 	"\bDelivery\x12\x1a\n" +
 	"\bsessions\x18\x01 \x03(\x04R\bsessions\x12\x16\n" +
-	"\x06frames\x18\x02 \x01(\fR\x06frames\"s\n" +
+	"\x06frames\x18\x02 \x01(\fR\x06frames\"T\n" +
+	"\tDismissal\x12\x18\n" +
+	"\asession\x18\x01 \x01(\x04R\asession\x12-\n" +
+	"\x06reason\x18\x02 \x01(\v2\x15.dunlin.relay.FailureR\x06reason\"s\n" +
 	"\n" +
 	"TableEvent\x12\x12\n" +
 	"\x04edge\x18\x01 \x01(\tR\x04edge\x12 \n" +
@@ -1510,7 +1676,7 @@ const file_wire_proto_rawDesc = "" +
 	"\x12certificate_hashes\x18\f \x03(\fR\x11certificateHashes*7\n" +
 	"\aVersion\x12\x17\n" +
 	"\x13VERSION_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fVERSION_CURRENT\x10\x01*\x85\x02\n" +
+	"\x0fVERSION_CURRENT\x10\x01*\x99\x02\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1533,7 +1699,8 @@ const file_wire_proto_rawDesc = "" +
 	"\n" +
 	"KIND_FRAME\x10\x14\x12\x10\n" +
 	"\fKIND_SETTLED\x10\x15\x12\x11\n" +
-	"\rKIND_DELIVERY\x10\x16B1Z/github.com/dunlin-im/dunlin/protocol/relay/wireb\x06proto3"
+	"\rKIND_DELIVERY\x10\x16\x12\x12\n" +
+	"\x0eKIND_DISMISSAL\x10\x17B1Z/github.com/dunlin-im/dunlin/protocol/relay/wireb\x06proto3"
 
 var (
 	file_wire_proto_rawDescOnce sync.Once
@@ -1548,7 +1715,7 @@ func file_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_wire_proto_goTypes = []any{
 	(Version)(0),       // 0: dunlin.relay.Version
 	(Kind)(0),          // 1: dunlin.relay.Kind
@@ -1559,32 +1726,36 @@ var file_wire_proto_goTypes = []any{
 	(*Call)(nil),       // 6: dunlin.relay.Call
 	(*Reply)(nil),      // 7: dunlin.relay.Reply
 	(*Failure)(nil),    // 8: dunlin.relay.Failure
-	(*Admission)(nil),  // 9: dunlin.relay.Admission
-	(*Identity)(nil),   // 10: dunlin.relay.Identity
-	(*Caller)(nil),     // 11: dunlin.relay.Caller
-	(*Pull)(nil),       // 12: dunlin.relay.Pull
-	(*Change)(nil),     // 13: dunlin.relay.Change
-	(*Changes)(nil),    // 14: dunlin.relay.Changes
-	(*Known)(nil),      // 15: dunlin.relay.Known
-	(*Skipped)(nil),    // 16: dunlin.relay.Skipped
-	(*Frame)(nil),      // 17: dunlin.relay.Frame
-	(*Settled)(nil),    // 18: dunlin.relay.Settled
-	(*Delivery)(nil),   // 19: dunlin.relay.Delivery
-	(*TableEvent)(nil), // 20: dunlin.relay.TableEvent
-	(*Node)(nil),       // 21: dunlin.relay.Node
+	(*Applicant)(nil),  // 9: dunlin.relay.Applicant
+	(*Admission)(nil),  // 10: dunlin.relay.Admission
+	(*Identity)(nil),   // 11: dunlin.relay.Identity
+	(*Caller)(nil),     // 12: dunlin.relay.Caller
+	(*Pull)(nil),       // 13: dunlin.relay.Pull
+	(*Change)(nil),     // 14: dunlin.relay.Change
+	(*Changes)(nil),    // 15: dunlin.relay.Changes
+	(*Known)(nil),      // 16: dunlin.relay.Known
+	(*Skipped)(nil),    // 17: dunlin.relay.Skipped
+	(*Frame)(nil),      // 18: dunlin.relay.Frame
+	(*Settled)(nil),    // 19: dunlin.relay.Settled
+	(*Delivery)(nil),   // 20: dunlin.relay.Delivery
+	(*Dismissal)(nil),  // 21: dunlin.relay.Dismissal
+	(*TableEvent)(nil), // 22: dunlin.relay.TableEvent
+	(*Node)(nil),       // 23: dunlin.relay.Node
 }
 var file_wire_proto_depIdxs = []int32{
 	0,  // 0: dunlin.relay.Hello.version:type_name -> dunlin.relay.Version
 	8,  // 1: dunlin.relay.Reply.failure:type_name -> dunlin.relay.Failure
-	10, // 2: dunlin.relay.Caller.identity:type_name -> dunlin.relay.Identity
-	10, // 3: dunlin.relay.Change.identity:type_name -> dunlin.relay.Identity
-	13, // 4: dunlin.relay.Changes.changes:type_name -> dunlin.relay.Change
-	14, // 5: dunlin.relay.TableEvent.changes:type_name -> dunlin.relay.Changes
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	11, // 2: dunlin.relay.Applicant.identity:type_name -> dunlin.relay.Identity
+	11, // 3: dunlin.relay.Caller.identity:type_name -> dunlin.relay.Identity
+	11, // 4: dunlin.relay.Change.identity:type_name -> dunlin.relay.Identity
+	14, // 5: dunlin.relay.Changes.changes:type_name -> dunlin.relay.Change
+	8,  // 6: dunlin.relay.Dismissal.reason:type_name -> dunlin.relay.Failure
+	15, // 7: dunlin.relay.TableEvent.changes:type_name -> dunlin.relay.Changes
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -1598,7 +1769,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
