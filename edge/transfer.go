@@ -23,7 +23,7 @@ func withTransfers(stopping context.Context, cfg Config, next http.Handler) http
 			return
 		}
 		t := &transfer{ResponseWriter: w, control: http.NewResponseController(w), timeout: cfg.IdleTimeout, extended: time.Now()}
-		defer t.end()
+		defer t.end(cfg.Linger)
 		defer context.AfterFunc(stopping, func() { t.limit(cfg.Linger) })()
 		if r.ContentLength != 0 {
 			t.reading = true
@@ -99,9 +99,13 @@ func (t *transfer) allow(period time.Duration) {
 	}
 }
 
-func (t *transfer) end() {
+// end keeps net/http from waiting long for the rest of a body that nobody wants.
+func (t *transfer) end(linger time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.reading {
+		_ = t.control.SetReadDeadline(time.Now().Add(linger))
+	}
 	t.ended = true
 }
 

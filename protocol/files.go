@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -15,8 +16,10 @@ const (
 // Limits on files.
 const (
 	DefaultMaxFileBytes = 2 << 30
-	MaxFileNameChars    = 255
-	// MaxUnsentFiles bounds one user's uploads, finished or not, that are in no message.
+	// DefaultMaxUnsentBytes bounds one user's uploads that are in no message.
+	DefaultMaxUnsentBytes = 10 << 30
+	MaxFileNameChars      = 255
+	// MaxUnsentFiles bounds their number, finished or not.
 	MaxUnsentFiles = 256
 	// UnsentFileLifetime is how long such an upload is kept after it last changed.
 	UnsentFileLifetime = 24 * time.Hour
@@ -28,6 +31,12 @@ const (
 // IsTransferPath reports whether a request to path may carry a file, either way.
 func IsTransferPath(path string) bool {
 	return strings.HasPrefix(path, FilesPath) || strings.HasPrefix(path, UploadsPath) || strings.HasPrefix(path, FileLinksPath)
+}
+
+// CheckFileName checks the name that an upload gives its file.
+func CheckFileName(name string) error {
+	const field = "the file's name"
+	return cmp.Or(checkPrintable(field, name), checkChars(field, name, MaxFileNameChars))
 }
 
 // FileLink gives a file to a page, which cannot put a token on an image or a video.

@@ -4,15 +4,18 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/dunlin-im/dunlin/protocol"
+	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
 type sendCommand struct {
 	Channel        string   `arg:"" help:"A channel's id or name, or @user for a DM."`
-	Text           []string `arg:"" optional:"" help:"The message. Without it, standard input is sent."`
+	Text           []string `arg:"" optional:"" help:"The message. Without it or a file, standard input is sent."`
+	File           []string `short:"f" env:"-" sep:"none" placeholder:"PATH" help:"Attach a file. It can be repeated."`
 	IdempotencyKey string   `env:"-" placeholder:"KEY" help:"Makes it safe to run the command again."`
 	clientFlags
 }
@@ -23,7 +26,7 @@ func (c *sendCommand) Run(ctx context.Context, streams console) error {
 		return err
 	}
 	text := strings.Join(c.Text, " ")
-	if len(c.Text) == 0 {
+	if len(c.Text) == 0 && len(c.File) == 0 {
 		// One character more than the limit is enough to be refused.
 		read, err := io.ReadAll(io.LimitReader(streams.in, (protocol.MaxTextChars+2)*utf8.UTFMax))
 		if err != nil {
@@ -31,13 +34,22 @@ func (c *sendCommand) Run(ctx context.Context, streams console) error {
 		}
 		text = strings.TrimSuffix(strings.TrimSuffix(string(read), "\n"), "\r")
 	}
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	finding, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	id, err := findChannel(ctx, client, c.Channel, true)
-	if err != nil {
+	request := protocol.SendRequest{Text: text, IdempotencyKey: c.IdempotencyKey}
+	if request.ChannelID, err = findChannel(finding, client, c.Channel, true); err != nil {
 		return err
 	}
-	sent, err := client.Send(ctx, protocol.SendRequest{ChannelID: id, Text: text, IdempotencyKey: c.IdempotencyKey})
+	for _, path := range c.File {
+		uploaded, err := upload(ctx, client, request.ChannelID, path)
+		if err != nil {
+			return fmt.Errorf("attach %s: %w", path, err)
+		}
+		request.Files = append(request.Files, uploaded.ID)
+	}
+	ctx, cancel = context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	sent, err := client.Send(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -46,4 +58,21 @@ func (c *sendCommand) Run(ctx context.Context, streams console) error {
 	}
 	_, err = fmt.Fprintf(streams.out, "Sent to %s as seq %d, ts %s.\n", sent.ChannelID, sent.Seq, sent.TS)
 	return err
+}
+
+func upload(ctx context.Context, client *dunlin.Client, channelID, path string) (protocol.File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return protocol.File{}, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return protocol.File{}, err
+	}
+	options := dunlin.UploadOptions{Name: info.Name(), ChannelID: channelID}
+	if info.Mode().IsRegular() {
+		options.Size = info.Size()
+	}
+	return client.Upload(ctx, file, options)
 }

@@ -57,6 +57,9 @@ type Edges struct {
 	admissions chan struct{} // a semaphore
 	tables     wake.Signal   // a table has arrived, or gossip has changed
 
+	draining      context.Context // ends when Drain is called
+	beginDraining context.CancelFunc
+
 	stop       context.CancelFunc
 	goroutines sync.WaitGroup
 
@@ -79,6 +82,7 @@ func New(server *link.Server, core Core) *Edges {
 		admissions: make(chan struct{}, maxAdmissions),
 		edges:      make(map[incarnation]*edge),
 	}
+	e.draining, e.beginDraining = context.WithCancel(ctx)
 	e.goroutines.Go(func() { e.follow(ctx) })
 	return e
 }
@@ -148,7 +152,18 @@ func (e *Edges) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.work.begin()
 	defer e.work.end()
 	r.RemoteAddr = caller.Address
+	if protocol.IsTransferPath(r.URL.Path) {
+		defer context.AfterFunc(e.draining, func() { cutShort(w) })()
+	}
 	e.core.ServeREST(w, r, caller.Identity.Public())
+}
+
+// cutShort keeps a large file from holding up a stop. Its client resumes on another core.
+func cutShort(w http.ResponseWriter) {
+	const grace = time.Second
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(grace))
+	_ = control.SetWriteDeadline(time.Now().Add(2 * grace))
 }
 
 // AwaitTables returns once the table of every edge that gossip lists is here, or with
@@ -179,6 +194,7 @@ func (e *Edges) ResyncAll() {
 // in progress. Later frames are ignored: their edges send them elsewhere after Close.
 func (e *Edges) Drain(ctx context.Context) error {
 	e.server.SetState(protocol.NodeDraining)
+	e.beginDraining()
 	return e.work.drain(ctx)
 }
 

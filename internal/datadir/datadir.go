@@ -26,6 +26,9 @@ type Dir string
 // Store returns the folder of the database.
 func (d Dir) Store() string { return d.path("store") }
 
+// Objects returns the folder of uploaded files.
+func (d Dir) Objects() string { return d.path("objects") }
+
 // Certificates returns the folder of ACME accounts and certificates.
 func (d Dir) Certificates() string { return d.path("acme") }
 

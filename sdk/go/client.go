@@ -104,6 +104,8 @@ type request struct {
 	anonymous bool
 	// unrepeatable marks a call that would take effect twice if it were repeated.
 	unrepeatable bool
+	// resumes marks a later step of a transfer, which outlasts a link that is down.
+	resumes bool
 }
 
 // noAnswerError is a failure of the network, or of a proxy, rather than a refusal.
@@ -113,7 +115,13 @@ func (e noAnswerError) Unwrap() error { return e.error }
 
 // call makes a request, with retries, and decodes its answer.
 func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	return retry(ctx, c, r, func(base, token string) (T, error) { return callWatched[T](ctx, c, base, r, token) })
+}
+
+// retry calls try until it works, or until what r allows is used up.
+func retry[T any](ctx context.Context, c *Client, r request, try func(base, token string) (T, error)) (T, error) {
 	var (
+		began      = time.Now()
 		answer     T
 		refused    error
 		unanswered int
@@ -126,7 +134,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 			return answer, err
 		}
 		base := c.edges.base()
-		if answer, err = callWatched[T](ctx, c, base, r, token); err == nil {
+		if answer, err = try(base, token); err == nil {
 			return answer, nil
 		}
 		if ctx.Err() != nil {
@@ -140,6 +148,10 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 			c.tokens.discard(token)
 			renewed = true
 			continue
+		case r.resumes && (time.Since(began) > resumePatience || protocol.HasCode(err, protocol.CodeStorageFull)):
+			return answer, err
+		case r.resumes && isNoAnswer:
+			refused = err
 		case wasRefused && refusal.Retryable() && (!r.unrepeatable || refusal.Code == protocol.CodeRateLimited):
 			refused = err
 		case isNoAnswer && (!r.unrepeatable || neverSent(err)) && unanswered+1 < maxUnanswered:

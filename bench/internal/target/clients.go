@@ -37,6 +37,9 @@ func (t *Target) Dial(ctx context.Context, user string, edge int) (*wire.Conn, e
 	return wire.Dial(ctx, t.edge(edge), signed)
 }
 
+// Token returns a member's token, for a request that is made by hand.
+func (t *Target) Token(user string) (string, error) { return t.sign(user, protocol.RoleMember) }
+
 func (t *Target) edge(number int) string { return t.Edges[number%len(t.Edges)] }
 
 func (t *Target) sign(user string, role protocol.Role) (string, error) {

@@ -36,6 +36,9 @@ func (n *Node) Pause() error { return n.locked(n.process.Pause) }
 // Resume wakes a paused process.
 func (n *Node) Resume() error { return n.locked(n.process.Resume) }
 
+// PID returns the id of the process.
+func (n *Node) PID() int { return n.identity().PID }
+
 func (n *Node) start() error {
 	return n.locked(func() error {
 		n.killed = false

@@ -61,7 +61,7 @@ func (t *Target) startCluster(ctx context.Context, dir string, options Options) 
 		t.Cores = append(t.Cores, t.add(core.Process, core.Region))
 	}
 	for _, edge := range cluster.Edges() {
-		t.add(edge.Process, edge.Region)
+		t.EdgeNodes = append(t.EdgeNodes, t.add(edge.Process, edge.Region))
 		t.Edges = append(t.Edges, edge.URL())
 	}
 	return cluster.Stop, nil

@@ -55,6 +55,8 @@ func (o *Options) Register(flags *flag.FlagSet) {
 type Target struct {
 	// Edges holds base URLs.
 	Edges []string
+	// EdgeNodes are a cluster's edges, in the same order.
+	EdgeNodes []*Node
 	// Cores and Regions list the home region's first. An embedded server is the one core of
 	// a region with no name.
 	Cores   []*Node

@@ -52,7 +52,7 @@ func formatOf(mediaType string) (format, bool) {
 	switch mediaType {
 	case "image/jpeg":
 		return format{jpeg.DecodeConfig, jpeg.Decode, imagemeta.JPEG, 15}, true
-	case "image/png", "image/apng", "image/vnd.mozilla.apng":
+	case "image/png", "image/apng":
 		return format{png.DecodeConfig, png.Decode, imagemeta.PNG, 8}, true
 	case "image/gif":
 		return format{gif.DecodeConfig, gif.Decode, imagemeta.GIF, 2}, true

@@ -1,0 +1,60 @@
+package files
+
+import (
+	"context"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+const discardCall = "files.discard"
+
+type discardRequest struct{ Workspace, User, ID string }
+
+// Discard deletes an upload of the caller's that no send has or may yet have.
+func (s *Service) Discard(ctx context.Context, c channel.Caller, id string) error {
+	body, err := encode(discardRequest{c.Workspace, c.User, id})
+	if err == nil {
+		_, err = s.Peers.InRegion(ctx, RegionOf(id), discardCall, body)
+	}
+	return err
+}
+
+func (s *Service) serveDiscard(ctx context.Context, body []byte) ([]byte, error) {
+	request, err := decode[discardRequest](body)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.localRef(request.Workspace, request.ID)
+	if err != nil {
+		return nil, err
+	}
+	f, err := s.own(ctx, r, request.User)
+	for removed := false; err == nil && !removed; {
+		if f.claimed() {
+			_, err = s.checkClaim(ctx, f, claim{})
+		}
+		if err == nil {
+			removed, err = s.remove(ctx, f)
+		}
+	}
+	return nil, err
+}
+
+// Destroy deletes a file that a message of this channel carried, and its thumbnail. It
+// can be repeated, and runs in the channel's region.
+func (s *Service) Destroy(ctx context.Context, id store.ChannelID, fileID string) error {
+	r, err := s.localRef(id.Workspace, fileID)
+	if protocol.HasCode(err, protocol.CodeNotFound) {
+		return nil // imported history can name files that were never here
+	}
+	if err != nil {
+		return err
+	}
+	f, err := s.load(ctx, r)
+	for removed := false; err == nil && !removed && (!f.exists() || f.Claim.Channel == id.ID); {
+		removed, err = s.remove(ctx, f)
+	}
+	return err
+}
