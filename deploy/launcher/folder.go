@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/dunlin-im/dunlin/deploy/process"
+	"github.com/dunlin-im/dunlin/deploy/services"
 )
 
 // marker is the file by which the launcher knows a folder that it may delete.
@@ -93,4 +94,9 @@ func (f folder) claim() error {
 	return os.WriteFile(filepath.Join(f.path, marker), nil, 0o600)
 }
 
-func (f folder) remove() error { return os.RemoveAll(f.path) }
+func (f folder) remove() error {
+	if err := services.RemoveOutside(f.path); err != nil {
+		return err
+	}
+	return os.RemoveAll(f.path)
+}

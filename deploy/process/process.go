@@ -1,8 +1,8 @@
 // Package process runs the servers of a local cluster as operating-system processes.
 //
-// Invariant: a signal reaches only the process that was started. A Process knows its
-// start time as well as its id, so one that is read back from a file after its id has
-// been reused counts as dead.
+// Invariant: a signal reaches only the process that was started, and its children. A
+// Process knows its start time as well as its id, so one that is read back from a file
+// after its id has been reused counts as dead.
 package process
 
 import (
@@ -26,6 +26,9 @@ type Command struct {
 	// Env is added to this process's environment, unless OnlyEnv is set.
 	Env     []string
 	OnlyEnv bool
+	// WorkDir and Account, if set, replace this process's own.
+	WorkDir string
+	Account *Account
 	// Dir is the folder in which NAME.log gets the server's output, and NAME.pid says
 	// which process it is.
 	Dir string
@@ -36,6 +39,9 @@ type Command struct {
 	// has been killed or stopped.
 	Leftovers []string
 }
+
+// Account is a user of the system. Only root may run a command as another.
+type Account struct{ UID, GID int }
 
 // Identity names one process for all time.
 type Identity struct {
@@ -90,7 +96,7 @@ func (p *Process) start() error {
 	p.logStart = info.Size()
 
 	cmd := exec.Command(p.Command.Path, p.Command.Args...)
-	cmd.Env = []string{}
+	cmd.Dir, cmd.Env = p.Command.WorkDir, []string{}
 	if !p.Command.OnlyEnv {
 		cmd.Env = os.Environ()
 	}

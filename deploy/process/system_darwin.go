@@ -11,7 +11,7 @@ import (
 // macOS cannot kill a child when its parent dies, so a tied one stays in the parent's
 // process group, where at least an interrupt from the terminal reaches it.
 func attributes(command Command) *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setsid: command.Detach}
+	return &syscall.SysProcAttr{Setsid: command.Detach, Credential: credential(command.Account)}
 }
 
 // startTime returns "" if no live process has this id.

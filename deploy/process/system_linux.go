@@ -15,10 +15,11 @@ import (
 
 // A session of its own keeps the terminal's signals from a server.
 func attributes(command Command) *syscall.SysProcAttr {
-	if command.Detach {
-		return &syscall.SysProcAttr{Setsid: true}
+	attributes := &syscall.SysProcAttr{Setsid: true, Credential: credential(command.Account)}
+	if !command.Detach {
+		attributes.Pdeathsig = syscall.SIGKILL
 	}
-	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	return attributes
 }
 
 // startTime returns "" if no live process has this id.

@@ -23,7 +23,20 @@ const (
 // Supported says why this system cannot run a local cluster, or returns nil.
 func Supported() error { return nil }
 
-func send(pid int, s signal) error { return syscall.Kill(pid, s) }
+func credential(account *Account) *syscall.Credential {
+	if account == nil {
+		return nil
+	}
+	return &syscall.Credential{Uid: uint32(account.UID), Gid: uint32(account.GID)}
+}
+
+// send also reaches the children of a process that has a session of its own.
+func send(pid int, s signal) error {
+	if group, _ := syscall.Getpgid(pid); group == pid { // if it has gone, Kill says so
+		pid = -group
+	}
+	return syscall.Kill(pid, s)
+}
 
 // Lock waits for an exclusive lock on a file or folder that exists. Closing the result
 // releases it, and so does the end of this process.

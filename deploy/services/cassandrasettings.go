@@ -11,7 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/deploy/process"
 )
 
-// Settings are keys of cassandra.yaml. A nil value removes its key.
+// Settings are keys of a server's YAML settings. A nil value removes its key.
 type Settings map[string]any
 
 // PeriodicSync acknowledges writes before they are on disk, as Cassandra does by default.
@@ -114,26 +114,25 @@ func (r ring) settings(node int) Settings {
 
 // cassandraArguments returns Java's command line. With no JMX port named, none opens.
 func cassandraArguments(lib, dir string, extra []string) []string {
-	arguments := []string{
-		"-Xms1g", "-Xmx1g", "-Xmn300m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-XX:ReservedCodeCacheSize=128m", "-XX:+ExitOnOutOfMemoryError",
-		"-javaagent:" + filepath.Join(lib, "jamm-0.4.0.jar"),
+	arguments := append(quickJVM(),
+		"-Xms1g", "-Xmx1g", "-Xmn300m", "-XX:ReservedCodeCacheSize=128m",
+		"-javaagent:"+filepath.Join(lib, "jamm-0.4.0.jar"),
 		"-Djdk.attach.allowAttachSelf=true",
 		"-Dio.netty.tryReflectionSetAccessible=true",
 		"-Djava.net.preferIPv4Stack=true",
-		"-Djava.io.tmpdir=" + dir,
+		"-Djava.io.tmpdir="+dir,
 		"-Dchronicle.analytics.disable=true",
-		"-Dlogback.configurationFile=" + filepath.Join(dir, "logback.xml"),
+		"-Dlogback.configurationFile="+filepath.Join(dir, "logback.xml"),
 		"-Dcassandra-foreground=yes",
-		"-Dcassandra.config=file://" + filepath.Join(dir, "cassandra.yaml"),
-		"-Dcassandra.storagedir=" + dir,
-		"-Dcassandra.logdir=" + dir,
-		"-Dcassandra.triggers_dir=" + filepath.Join(dir, "triggers"),
+		"-Dcassandra.config=file://"+filepath.Join(dir, "cassandra.yaml"),
+		"-Dcassandra.storagedir="+dir,
+		"-Dcassandra.logdir="+dir,
+		"-Dcassandra.triggers_dir="+filepath.Join(dir, "triggers"),
 		"-Dcassandra.skip_wait_for_gossip_to_settle=0",
 		"-Dcassandra.ring_delay_ms=1000",
 		"-Dcassandra.superuser_setup_delay_ms=0",
 		"-Dcassandra.shutdown_announce_in_ms=0",
-	}
+	)
 	for _, exported := range []string{
 		"java.base/jdk.internal.misc", "java.base/java.lang.ref",
 		"java.management.rmi/com.sun.jmx.remote.internal.rmi", "java.management/com.sun.jmx.remote.security",

@@ -20,7 +20,7 @@ type condaPackage struct {
 
 // fetchConda returns the folder in which the package is installed.
 func (o Options) fetchConda(ctx context.Context, p condaPackage) (string, error) {
-	return cached(ctx, p.folder, func(dir string) error {
+	return o.cached(ctx, p.folder, func(dir string) error {
 		if _, err := exec.LookPath("micromamba"); err != nil {
 			return fmt.Errorf("missing %s: install micromamba, which fetches it from conda-forge, or %s", p.title, p.otherwise)
 		}

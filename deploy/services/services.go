@@ -21,6 +21,9 @@ type Options struct {
 	Detach bool
 	// Progress, if set, is told of slow steps.
 	Progress io.Writer
+
+	// systemCache puts downloads where every account can read them.
+	systemCache bool
 }
 
 // Say writes a line to Progress.
@@ -41,10 +44,13 @@ func (o Options) folder(server string) (string, error) {
 
 // cached returns the folder of the user's cache in which fetch has put name. It calls
 // fetch only if no earlier call finished, and in one process at a time.
-func cached(ctx context.Context, name string, fetch func(dir string) error) (string, error) {
+func (o Options) cached(ctx context.Context, name string, fetch func(dir string) error) (string, error) {
 	root, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
+	}
+	if o.systemCache {
+		root = "/var/cache"
 	}
 	root = filepath.Join(root, "dunlin")
 	// The marker is written last. A folder is not fetched elsewhere and renamed, because

@@ -53,7 +53,7 @@ func TestJava17IsPickedFromAmongOthers(t *testing.T) {
 
 func TestAFetchIsRepeatedOnlyUntilOneFinishes(t *testing.T) {
 	bareMachine(t)
-	if _, err := cached(t.Context(), "server", func(dir string) error {
+	if _, err := (Options{}).cached(t.Context(), "server", func(dir string) error {
 		return errors.Join(os.MkdirAll(filepath.Join(dir, "half"), 0o700), errors.New("the network went away"))
 	}); err == nil {
 		t.Fatal("a failed fetch passed")
@@ -62,7 +62,7 @@ func TestAFetchIsRepeatedOnlyUntilOneFinishes(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			dir, err := cached(t.Context(), "server", func(dir string) error {
+			dir, err := (Options{}).cached(t.Context(), "server", func(dir string) error {
 				fetches.Add(1)
 				return os.MkdirAll(dir, 0o700)
 			})

@@ -118,8 +118,33 @@ func S3(t testing.TB) Bucket {
 	return Bucket{S3: s3, Bucket: name}
 }
 
+// Kafka starts a broker for this test alone. The settings are further lines of its
+// server.properties.
+func Kafka(t testing.TB, settings ...string) *services.Kafka {
+	t.Helper()
+	ctx := bounded(t)
+	kafka, err := services.NewKafka(ctx, own(t), settings...)
+	check(t, err)
+	t.Cleanup(func() { check(t, kafka.Kill()) })
+	check(t, kafka.Start(ctx))
+	return kafka
+}
+
+// Search starts a search server for this test alone.
+func Search(t testing.TB, options services.SearchOptions) *services.Search {
+	t.Helper()
+	ctx := bounded(t)
+	search, err := services.NewSearch(ctx, own(t), options)
+	check(t, err)
+	t.Cleanup(func() { check(t, search.Kill()) })
+	check(t, search.Start(ctx))
+	return search
+}
+
 func own(t testing.TB) services.Options {
-	return services.Options{Dir: t.TempDir(), Progress: t.Output()}
+	dir := t.TempDir()
+	t.Cleanup(func() { check(t, services.RemoveOutside(dir)) })
+	return services.Options{Dir: dir, Progress: t.Output()}
 }
 
 func bounded(t testing.TB) context.Context {
