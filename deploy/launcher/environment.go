@@ -21,10 +21,13 @@ const (
 	envS3Bucket    = "DUNLIN_S3_BUCKET"
 	envS3AccessKey = "DUNLIN_S3_ACCESS_KEY"
 	envS3SecretKey = "DUNLIN_S3_SECRET_KEY"
+
+	envElasticsearch = "DUNLIN_ELASTICSEARCH"
+	envKafka         = "DUNLIN_KAFKA"
 )
 
 // coreOnly holds the prefixes of the variables that name what only cores use.
-var coreOnly = []string{envCassandra, envRedis, "DUNLIN_S3_"}
+var coreOnly = []string{envCassandra, envRedis, "DUNLIN_S3_", envElasticsearch, envKafka}
 
 // environment holds the DUNLIN_* variables for the nodes.
 type environment map[string]string
@@ -44,7 +47,7 @@ func newEnvironment(pairs []string) environment {
 func reserved(name string) bool {
 	setting, ours := strings.CutPrefix(name, envPrefix)
 	return ours && slices.Contains([]string{
-		"CONFIG", "NAME", "CREDENTIALS", "REGION", "HOME_REGION",
+		"CONFIG", "NAME", "CREDENTIALS", "REGION", "HOME_REGION", "ELASTICSEARCH_PREFIX", "KAFKA_TOPIC",
 		"LISTEN", "ADVERTISE", "PUBLIC_URL", "GOSSIP", "GOSSIP_ADVERTISE", "JOIN",
 		"TLS_CERT", "TLS_KEY", "ACME_DOMAIN", "ACME_EMAIL", "ACME_DIRECTORY",
 	}, setting)

@@ -36,13 +36,16 @@ type Options struct {
 	Binary string
 	// Env holds NAME=VALUE pairs, of which the nodes get the DUNLIN_* ones, less those
 	// that [Ignored] lists. DUNLIN_TOKEN_SECRET sets the secret. DUNLIN_CASSANDRA,
-	// DUNLIN_REDIS and DUNLIN_S3_ENDPOINT name servers that already run, in place of the
-	// launcher's own.
+	// DUNLIN_REDIS, DUNLIN_S3_ENDPOINT, DUNLIN_ELASTICSEARCH and DUNLIN_KAFKA name servers
+	// that already run, in place of the launcher's own.
 	Env []string
 	// Cassandra describes the launcher's own Cassandra.
 	Cassandra services.CassandraOptions
 	// Files adds SeaweedFS, with a bucket for each region.
 	Files bool
+	// Search, if set, adds a search server, and Kafka a broker between it and the cores.
+	Search *services.SearchOptions
+	Kafka  bool
 	// Configure, if set, may change each node before any starts.
 	Configure func(*Node)
 	// Detach lets the cluster outlive this process.
@@ -63,6 +66,8 @@ type Cluster struct {
 	Cassandra *services.Cassandra
 	Redis     *services.Redis
 	S3        *services.S3
+	Search    *services.Search
+	Kafka     *services.Kafka
 
 	options Options
 	env     environment

@@ -15,11 +15,13 @@ const ManifestFile = "cluster.json"
 
 // Manifest describes a cluster to other programs.
 type Manifest struct {
-	TokenSecret string         `json:"token_secret"`
-	Nodes       []ManifestNode `json:"nodes"`
-	Cassandra   []string       `json:"cassandra"`
-	Redis       string         `json:"redis"`
-	S3          string         `json:"s3,omitzero"`
+	TokenSecret   string         `json:"token_secret"`
+	Nodes         []ManifestNode `json:"nodes"`
+	Cassandra     []string       `json:"cassandra"`
+	Redis         string         `json:"redis"`
+	S3            string         `json:"s3,omitzero"`
+	Elasticsearch string         `json:"elasticsearch,omitzero"`
+	Kafka         string         `json:"kafka,omitzero"`
 }
 
 // ManifestNode describes one dunlin process.
@@ -38,7 +40,7 @@ type ManifestNode struct {
 func (c *Cluster) Manifest() Manifest {
 	manifest := Manifest{
 		TokenSecret: c.TokenSecret, Cassandra: strings.Split(c.env[envCassandra], ","), Redis: c.env[envRedis],
-		S3: c.env[envS3],
+		S3: c.env[envS3], Elasticsearch: c.env[envElasticsearch], Kafka: c.env[envKafka],
 	}
 	for _, node := range c.Nodes {
 		entry := ManifestNode{Name: node.Name, Role: node.Role, Region: node.Region, PID: node.PID, Log: node.LogPath()}

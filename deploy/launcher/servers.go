@@ -33,7 +33,7 @@ func (c *Cluster) Servers() []*process.Process {
 
 // startServers fetches all that is missing before it starts any, and starts them side by side.
 func (c *Cluster) startServers(ctx context.Context) error {
-	for _, plan := range []func(context.Context) error{c.planRedis, c.planCassandra, c.planS3} {
+	for _, plan := range []func(context.Context) error{c.planRedis, c.planCassandra, c.planS3, c.planSearch, c.planKafka} {
 		if err := plan(ctx); err != nil {
 			return err
 		}
@@ -96,5 +96,29 @@ func (c *Cluster) startS3(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+func (c *Cluster) planSearch(ctx context.Context) (err error) {
+	if c.options.Search == nil || c.env[envElasticsearch] != "" {
+		return nil
+	}
+	if c.Search, err = services.NewSearch(ctx, c.serviceOptions(), *c.options.Search); err != nil {
+		return err
+	}
+	c.env[envElasticsearch] = c.Search.URL()
+	c.servers = append(c.servers, server{c.Search.Title, c.Search.Address, []*process.Process{c.Search.Process}, c.Search.Start})
+	return nil
+}
+
+func (c *Cluster) planKafka(ctx context.Context) (err error) {
+	if !c.options.Kafka || c.env[envKafka] != "" {
+		return nil
+	}
+	if c.Kafka, err = services.NewKafka(ctx, c.serviceOptions()); err != nil {
+		return err
+	}
+	c.env[envKafka] = c.Kafka.Address
+	c.servers = append(c.servers, server{"Kafka", c.Kafka.Address, []*process.Process{c.Kafka.Process}, c.Kafka.Start})
 	return nil
 }

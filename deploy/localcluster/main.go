@@ -21,6 +21,8 @@ import (
 	"github.com/dunlin-im/dunlin/deploy/services"
 )
 
+const none = "none"
+
 type cli struct {
 	Start startCommand `cmd:"" help:"Start a cluster in the background, and return when it serves. Its nodes get the DUNLIN_* variables."`
 	Stop  stopCommand  `cmd:"" help:"End the cluster's processes, and remove its folder."`
@@ -34,7 +36,9 @@ type startCommand struct {
 	folderFlag
 	Bin            string        `placeholder:"FILE" help:"The dunlin program. By default, one is built."`
 	CassandraNodes int           `default:"1" enum:"1,3" help:"How many Cassandra nodes to start, each with a copy of all data: 1 or 3."`
-	Files          bool          `default:"true" negatable:"" help:"Start SeaweedFS, which holds files."`
+	Files          string        `default:"seaweedfs" enum:"seaweedfs,none" help:"The S3 server to start: ${enum}."`
+	Search         string        `default:"elasticsearch" enum:"elasticsearch,opensearch,none" help:"The search server to start: ${enum}."`
+	Queue          string        `default:"kafka" enum:"kafka,none" help:"What carries events to it: ${enum}."`
 	Timeout        time.Duration `default:"10m" help:"How long the start may take, downloads included."`
 }
 
@@ -54,10 +58,14 @@ func (s *startCommand) Run(ctx context.Context, out io.Writer) error {
 	if ignored := launcher.Ignored(os.Environ()); len(ignored) > 0 {
 		fmt.Fprintf(out, "Ignoring %s: the launcher chooses that for each node.\n", strings.Join(ignored, ", "))
 	}
-	cluster, err := launcher.Start(ctx, launcher.Options{
+	options := launcher.Options{
 		Dir: s.Dir, Binary: s.Bin, Env: os.Environ(), Detach: true, Progress: out,
-		Cassandra: services.CassandraOptions{Nodes: s.CassandraNodes}, Files: s.Files,
-	})
+		Cassandra: services.CassandraOptions{Nodes: s.CassandraNodes}, Files: s.Files != none,
+	}
+	if s.Search != none {
+		options.Search, options.Kafka = &services.SearchOptions{Product: services.SearchProduct(s.Search)}, s.Queue != none
+	}
+	cluster, err := launcher.Start(ctx, options)
 	if errors.Is(err, launcher.ErrRunning) {
 		return fmt.Errorf("%w; make cluster-stop ends it", err)
 	} else if err != nil {

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/dunlin-im/dunlin/deploy/launcher"
 	"github.com/dunlin-im/dunlin/deploy/process"
 	"github.com/dunlin-im/dunlin/internal/token"
@@ -34,7 +36,10 @@ func TestStartUseAndStop(t *testing.T) {
 	t.Setenv("DUNLIN_TOKEN_SECRET", secret)
 	t.Setenv("DUNLIN_LISTEN", "127.0.0.1:7420")
 	folder := folderFlag{Dir: filepath.Join(t.TempDir(), "cluster")}
-	start, stop := &startCommand{folderFlag: folder, CassandraNodes: 1, Files: true, Timeout: 10 * time.Minute}, &stopCommand{folder}
+	var command cli
+	_, err := kong.Must(&command).Parse([]string{"start", "--dir", folder.Dir})
+	check(t, err)
+	start, stop := &command.Start, &stopCommand{folder}
 	defer func() { check(t, stop.Run(t.Context(), io.Discard)) }()
 	var said strings.Builder
 	check(t, start.Run(t.Context(), &said))
@@ -67,8 +72,8 @@ func TestStartUseAndStop(t *testing.T) {
 
 	servers, err := process.Running(folder.Dir)
 	check(t, err)
-	if len(servers) != len(manifest.Nodes)+3 {
-		t.Fatalf("%d servers run, want the nodes, Cassandra, Redis and SeaweedFS", len(servers))
+	if len(servers) != len(manifest.Nodes)+5 {
+		t.Fatalf("%d servers run, want the nodes, Cassandra, Redis, SeaweedFS, Elasticsearch and Kafka", len(servers))
 	}
 	check(t, stop.Run(t.Context(), io.Discard))
 	if _, err := os.Stat(folder.Dir); !errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(servers, (*process.Process).Alive) {

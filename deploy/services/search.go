@@ -31,6 +31,8 @@ type SearchOptions struct {
 // Search is one node of Elasticsearch or OpenSearch.
 type Search struct {
 	*process.Process
+	// Title is the product's name.
+	Title string
 	// Address is the HOST:PORT for clients.
 	Address string
 	// JVM is the process that serves, which Elasticsearch starts as a child of the first.
@@ -91,7 +93,7 @@ func NewSearch(ctx context.Context, options Options, search SearchOptions) (*Sea
 	if err := errors.Join(append(errs, handOver(dir, account))...); err != nil {
 		return nil, err
 	}
-	s := &Search{Address: process.Address(process.Loopback, ports[0]), pidFile: filepath.Join(dir, "pid")}
+	s := &Search{Title: installed.title, Address: process.Address(process.Loopback, ports[0]), pidFile: filepath.Join(dir, "pid")}
 	s.Process = process.New(process.Command{
 		Name: name, Path: filepath.Join(installed.home, "bin", name), Args: []string{"--pidfile", s.pidFile},
 		Env: []string{

@@ -35,7 +35,7 @@ func (p SearchProduct) name() string {
 
 // searchInstall is where a product is, and how it differs from the other.
 type searchInstall struct {
-	home, javaHome string
+	title, home, javaHome string
 	// envPrefix starts the names of the variables that its scripts read.
 	envPrefix string
 	settings  Settings
@@ -77,7 +77,7 @@ func (o Options) installElasticsearch(ctx context.Context) (searchInstall, error
 		return errors.Join(os.CopyFS(dir, archive), archive.Close(), os.Remove(path))
 	})
 	return searchInstall{
-		home: filepath.Join(dir, release), javaHome: filepath.Dir(filepath.Dir(java)), envPrefix: "ES_",
+		title: "Elasticsearch", home: filepath.Join(dir, release), javaHome: filepath.Dir(filepath.Dir(java)), envPrefix: "ES_",
 		settings: Settings{"xpack.security.enabled": false, "telemetry.metrics.enabled": false, "telemetry.tracing.enabled": false},
 	}, err
 }
@@ -92,7 +92,7 @@ func (o Options) installOpenSearch(ctx context.Context) (searchInstall, error) {
 	}
 	home := filepath.Join(dir, "libexec", "opensearch")
 	return searchInstall{
-		home: home, javaHome: filepath.Join(dir, "lib", "jvm"), envPrefix: "OPENSEARCH_",
+		title: "OpenSearch", home: home, javaHome: filepath.Join(dir, "lib", "jvm"), envPrefix: "OPENSEARCH_",
 		jvm: []string{"-javaagent:" + filepath.Join(home, "agent", "opensearch-agent.jar")},
 	}, os.MkdirAll(filepath.Join(home, "plugins"), 0o755) // it needs one, and the package has none
 }

@@ -43,10 +43,13 @@ func (t *Target) startEmbedded(ctx context.Context, dir string, options Options)
 func (t *Target) startCluster(ctx context.Context, dir string, options Options) (stop func() error, err error) {
 	plan := launcher.Options{
 		Dir: dir, Binary: options.Binary, Env: options.Env, Configure: options.Configure, Progress: os.Stderr,
-		Files: options.Files,
+		Files: options.Files, Kafka: options.Kafka,
 	}
 	if options.FullSpeed {
 		plan.Cassandra.JVM = services.FullSpeedJVM()
+	}
+	if options.Search != "" {
+		plan.Search = &services.SearchOptions{Product: options.Search, JVM: plan.Cassandra.JVM}
 	}
 	cluster, err := launcher.Start(ctx, plan)
 	if err != nil {
@@ -56,6 +59,9 @@ func (t *Target) startCluster(ctx context.Context, dir string, options Options) 
 	t.Regions, t.Cassandra = []string{launcher.HomeRegion, launcher.OtherRegion}, cluster.Manifest().Cassandra
 	for _, server := range cluster.Servers() {
 		t.add(server, "")
+	}
+	if search := cluster.Search; search != nil && search.JVM.PID != search.PID {
+		t.children = append(t.children, search.JVM)
 	}
 	for _, core := range cluster.Cores() {
 		t.Cores = append(t.Cores, t.add(core.Process, core.Region))

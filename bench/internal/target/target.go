@@ -17,6 +17,7 @@ import (
 	"github.com/dunlin-im/dunlin/bench/internal/command"
 	"github.com/dunlin-im/dunlin/deploy/launcher"
 	"github.com/dunlin-im/dunlin/deploy/process"
+	"github.com/dunlin-im/dunlin/deploy/services"
 )
 
 const (
@@ -32,10 +33,13 @@ const (
 type Options struct {
 	Binary  string
 	Cluster bool
-	// FullSpeed tunes Cassandra for its peak rather than for a quick start.
+	// FullSpeed tunes Cassandra and the search server for their peak rather than for a quick start.
 	FullSpeed bool
 	// Files gives a cluster an S3 server.
 	Files bool
+	// Search, if set, gives it a search server, and Kafka a broker that feeds that.
+	Search services.SearchProduct
+	Kafka  bool
 	// Configure, if set, may change each node of a cluster before any starts.
 	Configure func(*launcher.Node)
 	// Env holds DUNLIN_* settings for the servers, as NAME=VALUE. They inherit none.
@@ -64,7 +68,9 @@ type Target struct {
 	// Cassandra holds a cluster's addresses for CQL.
 	Cassandra []string
 
-	nodes        []*Node
+	nodes []*Node
+	// children are the processes that nodes have started.
+	children     []process.Identity
 	secret       string
 	http         *http.Client
 	awaitServing func(context.Context) error
@@ -124,7 +130,7 @@ func (t *Target) CoresOf(region string) []*Node {
 
 // Processes returns every process of the deployment, databases included.
 func (t *Target) Processes() []process.Identity {
-	var all []process.Identity
+	all := slices.Clone(t.children)
 	for _, node := range t.nodes {
 		all = append(all, node.identity())
 	}

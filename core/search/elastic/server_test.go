@@ -31,7 +31,6 @@ func TestElasticsearch(t *testing.T) { testServer(t, services.Elasticsearch) }
 func TestOpenSearch(t *testing.T)    { testServer(t, services.OpenSearch) }
 
 func testServer(t *testing.T, product services.SearchProduct) {
-	log := searchtest.LogFromEnvironment(t)
 	server := servicestest.Search(t, services.SearchOptions{Product: product})
 	subject := func(t *testing.T) searchtest.Subject {
 		return subjectOf(t, Config{URLs: []string{server.URL()}, Shards: 2})
@@ -40,7 +39,18 @@ func testServer(t *testing.T, product services.SearchProduct) {
 	t.Run("the contract", func(t *testing.T) { searchtest.Run(t, subject) })
 	t.Run("months that begin during a promotion are searched", func(t *testing.T) { testRolloverRace(t, subject(t)) })
 	t.Run("what was dropped can be written again", func(t *testing.T) { testLargeDrop(t, subject(t)) })
-	t.Run("a real log gives the hits of a scan", func(t *testing.T) { check(t, searchtest.EqualsScan(t.Context(), subject(t), log, 500)) })
+}
+
+// The scan takes longer than either server, so both run at once.
+func TestRealLogGivesTheHitsOfAScan(t *testing.T) {
+	log := searchtest.LogFromEnvironment(t)
+	for _, product := range []services.SearchProduct{services.Elasticsearch, services.OpenSearch} {
+		t.Run(string(product), func(t *testing.T) {
+			t.Parallel()
+			server := servicestest.Search(t, services.SearchOptions{Product: product})
+			check(t, searchtest.EqualsScan(t.Context(), subjectOf(t, Config{URLs: []string{server.URL()}}), log, 500))
+		})
+	}
 }
 
 // subjectOf returns an engine with a prefix of its own.
