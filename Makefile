@@ -2,6 +2,9 @@ GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 FUZZTIME ?= 20s
 
 CASSANDRA_NODES ?= 1
+FILES = seaweedfs
+SEARCH = elasticsearch
+QUEUE = kafka
 
 .PHONY: build test test-cluster cluster cluster-stop lint fuzz replay replay-cluster generate
 
@@ -11,26 +14,29 @@ build: ## Build bin/dunlin.
 # The race detector needs a C compiler; Go turns cgo off where there is none.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race,$(warning no C compiler: testing without the race detector))
 
-# The edge's guards on allocation are built only without the race detector.
+# The edge's guards on allocation are built only without the race detector. Without cgo
+# too, they share what the other targets compile.
 test: ## Run the tests that need only Go.
 	go test $(RACE) ./...
-	go test ./edge/...
+	CGO_ENABLED=0 go test ./edge/...
 	go -C bench test $(RACE) ./...
 
 # It picks the tests in files that need the cluster tag, and runs one package at a time,
-# since each starts its own Cassandra.
-test-cluster: ## Run the tests on real Cassandra and Redis. RUN=REGEXP picks among them.
+# since each starts its own servers.
+test-cluster: export CHAT_LOG = $(abspath $(LOG))
+test-cluster: ## Run the tests on real servers. RUN=REGEXP picks among them, and LOG is as for replay.
+	$(if $(LOG),,$(warning LOG is not set: leaving out the tests on a real chat log))
 	@failed=0; files=$$(grep -rlE --include='*_test.go' '^//go:build cluster( |$$)' .); \
 	for dir in $$(for file in $$files; do dirname $$file; done | sort -u); do \
-		tests=$$(echo "$$files" | grep "^$$dir/[^/]*$$" | xargs sed -nE 's/^func (Test[A-Za-z0-9_]*)\(.*testing\.T\).*/\1/p' | grep -E '$(RUN)' | paste -sd '|' -); \
+		tests=$$(echo "$$files" | grep "^$$dir/[^/]*$$" | xargs sed -nE 's/^func (Test[A-Za-z0-9_]*)\(.*testing\.T\).*/\1/p' | grep -E '$(RUN)' $(if $(LOG),,| grep -v RealLog) | paste -sd '|' -); \
 		[ -z "$$tests" ] || go -C $$dir test -tags cluster -count=1 -timeout 25m $(TESTFLAGS) -run "^($$tests)\$$" . || failed=1; \
 	done; exit $$failed
 
-cluster: build ## Start a local cluster in the background. CASSANDRA_NODES=3 replicates its data.
-	@go run ./deploy/localcluster start --bin bin/dunlin --cassandra-nodes $(CASSANDRA_NODES)
+cluster: build ## Start a local cluster in the background. docs/local-cluster.md has the options.
+	@CGO_ENABLED=0 go run ./deploy/localcluster start --bin bin/dunlin --cassandra-nodes $(CASSANDRA_NODES) --files $(FILES) --search $(SEARCH) --queue $(QUEUE)
 
 cluster-stop: ## End the local cluster, and delete its data.
-	@go run ./deploy/localcluster stop
+	@CGO_ENABLED=0 go run ./deploy/localcluster stop
 
 lint: ## Check all code, and that the modules are tidy.
 	$(GOLANGCI_LINT) run ./...
