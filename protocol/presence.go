@@ -7,8 +7,8 @@ const (
 	OnlineFor = 15 * time.Second
 	// MaxWatched bounds the users that one connection watches.
 	MaxWatched = 256
-	// MaxWatchBytes bounds the frame that names them.
-	MaxWatchBytes = 64 << 10
+	// MaxWatchBytes bounds the frame that names them. It fits ids that are all quotes.
+	MaxWatchBytes = 72 << 10
 	// BackgroundParameter, set to true in any REST call's query, is [Header.Background].
 	BackgroundParameter = "background"
 )

@@ -69,13 +69,6 @@ func (p *Person) HidesReads() bool {
 	return !p.choices.known || p.choices.HideReadReceipts
 }
 
-// HidesPresenceFrom reports whether the user's own choices keep a member from seeing them.
-func (p *Person) HidesPresenceFrom(user string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.choices.known || p.choices.HideLastSeen || p.choices.blocks(user)
-}
-
 // Blocks reports whether this user blocks another. It fails if the workspace's home
 // has not answered since the user was first asked about.
 func (p *Person) Blocks(user string) (bool, error) {
@@ -84,12 +77,17 @@ func (p *Person) Blocks(user string) (bool, error) {
 	if !p.choices.known {
 		return false, protocol.Errorf(protocol.CodeUnavailable, "the workspace's home region did not answer")
 	}
-	return p.choices.blocks(user), nil
+	_, found := slices.BinarySearch(p.choices.blocked, maphash.String(hashSeed, user))
+	return found, nil
 }
 
-func (c *choices) blocks(user string) bool {
-	_, found := slices.BinarySearch(c.blocked, maphash.String(hashSeed, user))
-	return found
+// HidesPresenceFrom reports whether the user's own choices keep a member from seeing
+// them. It fails when Blocks does.
+func (p *Person) HidesPresenceFrom(user string) (bool, error) {
+	blocked, err := p.Blocks(user)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return blocked || p.choices.HideLastSeen, err
 }
 
 func (p *Person) keepRestriction(r restriction) {

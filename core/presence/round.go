@@ -20,6 +20,8 @@ const (
 	// reviewInterval is the longest that a watch goes on with an old verdict, and that
 	// a subject goes unread in case an announcement was missed.
 	reviewInterval = 30 * time.Second
+	// retryInterval takes its place after a pair could not be judged.
+	retryInterval = 5 * time.Second
 )
 
 // keepWatching serves every watch, in rounds. A round reads the subjects that may have
@@ -50,7 +52,7 @@ func (t *Tracker) keepWatching(ctx context.Context) {
 			c.verdict, c.err = q.judge(ctx, caller, c.shown.UserID)
 			return none, nil
 		})
-		t.watches.tell(cases)
+		t.watches.tell(cases, now)
 	}
 }
 
@@ -83,7 +85,7 @@ func (ws *watches) toRead(now time.Time) (readings []reading) {
 	stale := make(map[kind][]string)
 	for id, s := range ws.subjects {
 		if s.stale(now) {
-			k := kind{id.Workspace, !s.known}
+			k := kind{id.Workspace, !s.stored}
 			stale[k] = append(stale[k], id.User)
 		}
 	}
@@ -108,6 +110,7 @@ func (t *Tracker) read(ctx context.Context, r reading, now time.Time) {
 	for _, user := range r.users {
 		if s := t.watches.subjects[people.ID{Workspace: r.workspace, User: user}]; s != nil && (s.known || r.first) {
 			s.known, s.seen, s.read = true, max(s.seen, seen[user]), now
+			s.stored = s.stored || err == nil
 		}
 	}
 }
@@ -174,7 +177,7 @@ func (w *Watch) toJudge(now time.Time) (cases []*hearing) {
 }
 
 // tell takes cases in which each watch's are together.
-func (ws *watches) tell(cases []*hearing) {
+func (ws *watches) tell(cases []*hearing, now time.Time) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	var users []protocol.Presence
@@ -182,6 +185,9 @@ func (ws *watches) tell(cases []*hearing) {
 		w := c.watch
 		if w.pairs[c.shown.UserID] != c.pair {
 			continue // the watch was replaced meanwhile
+		}
+		if c.err != nil {
+			w.reviewed = now.Add(retryInterval - reviewInterval)
 		}
 		if c.settle() || c.asked != nil {
 			users = append(users, c.pair.told)

@@ -56,7 +56,10 @@ func (q *inquiry) judge(ctx context.Context, c channel.Caller, user string) (ver
 		return stranger, err
 	}
 	person, err := q.People.Get(ctx, id)
-	if err != nil || person.HidesPresenceFrom(c.User) {
+	if err != nil {
+		return hidden, err
+	}
+	if hides, err := person.HidesPresenceFrom(c.User); err != nil || hides {
 		return hidden, err
 	}
 	return visible, nil

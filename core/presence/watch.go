@@ -56,9 +56,9 @@ const (
 // subject is a user whom some connection of this core watches.
 type subject struct {
 	watchers map[*Watch]*pair
-	// known says that the store has been read for them.
-	known bool
-	seen  protocol.TS
+	// known says that they have been read, and stored that the store then answered.
+	known, stored bool
+	seen          protocol.TS
 	// shown is their presence when it last changed.
 	shown protocol.Presence
 	// read is when the boards were last asked.

@@ -56,6 +56,8 @@ type Client struct {
 	http   *http.Client
 	tls    *tls.Config
 	tokens *tokenCache
+	// socket, if set, carries the calls that it can.
+	socket *Conn
 }
 
 // New returns a client. It does not contact the server.
@@ -144,7 +146,7 @@ func retry[T any](ctx context.Context, c *Client, r request, try func(base, toke
 		_, isNoAnswer := errors.AsType[noAnswerError](err)
 		moved := (isNoAnswer || blamesEdge(err)) && c.relocate(ctx, base)
 		switch {
-		case wasRefused && refusal.Code == protocol.CodeTokenExpired && c.tokens.renewable() && !renewed:
+		case wasRefused && wantsNewToken(refusal) && c.tokens.renewable() && !renewed:
 			c.tokens.discard(token)
 			renewed = true
 			continue
@@ -223,6 +225,9 @@ func callOnce[T any](ctx context.Context, c *Client, base string, r request, tok
 
 func newRequest(ctx context.Context, base string, r request, token string) (*http.Request, error) {
 	target := base + r.path
+	if isBackground(ctx) {
+		r.query = inBackground(r.query)
+	}
 	if len(r.query) > 0 {
 		target += "?" + r.query.Encode()
 	}

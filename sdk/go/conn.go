@@ -27,12 +27,14 @@ type Conn struct {
 	feed     *feed
 	outbox   *outbox
 	receipts *receiptBox
+	asks     askBox
+	signals  signals
 	ids      frameIDs
 	identity protocol.Identity
 	status   Status
 	// statusIsNew says that Next has yet to hand over status.
 	statusIsNew bool
-	// updates tells of a change in feed or status, and answers in outbox or receipts.
+	// updates tells of a change in feed or status, and answers in outbox, receipts or asks.
 	updates, answers broadcast
 }
 
@@ -62,7 +64,7 @@ func (c *Client) Start(options Options) (*Conn, error) {
 		client: c, options: options, stop: stop, stopped: make(chan struct{}),
 		work: newBell(), networkChanged: newBell(),
 		feed: newFeed(options), outbox: newOutbox(options.OutboxMessages), receipts: newReceiptBox(),
-		status: Status{State: Connecting},
+		asks: askBox{flying: map[int64]*ask{}}, status: Status{State: Connecting},
 	}
 	go func() {
 		defer close(conn.stopped)

@@ -139,6 +139,9 @@ func (c *Client) relocate(ctx context.Context, from string) bool {
 // callWatched is callOnce, but gives up on an edge that has gone silent. A long wait
 // alone proves nothing, since some calls are slow.
 func callWatched[T any](ctx context.Context, c *Client, base string, r request, token string) (T, error) {
+	if c.socket != nil && !r.anonymous {
+		return callOverSocket[T](ctx, c.socket, r) // which has a watchdog of its own
+	}
 	if r.unrepeatable || !c.edges.hasOthers() {
 		return callOnce[T](ctx, c, base, r, token)
 	}

@@ -174,7 +174,8 @@ func (f *feed) deliver(ch *channel, event heldEvent) {
 	if event.Type == protocol.TypeTruncated {
 		event.FromSeq = ch.cursor + 1
 	}
-	if event.Type == protocol.TypeMemberRemoved && (len(event.UserIDs) == 0 || slices.Contains(event.UserIDs, f.user)) {
+	removed := event.Type == protocol.TypeMemberRemoved && (len(event.UserIDs) == 0 || slices.Contains(event.UserIDs, f.user))
+	if removed || event.Type == protocol.TypeChannelDeleted {
 		// The cursor stays: a replay can hold the old removal of a user who is back.
 		ch.doubt()
 	}

@@ -32,6 +32,16 @@ func decodeFrame(line []byte) (any, error) {
 		frame = new(protocol.SyncedFrame)
 	case protocol.TypeReceipt:
 		frame = new(protocol.ReceiptNotice)
+	case protocol.TypeResult:
+		frame = new(protocol.ResultFrame)
+	case protocol.TypePresence:
+		frame = new(protocol.PresenceFrame)
+	case protocol.TypeTyping:
+		frame = new(protocol.TypingFrame)
+	case protocol.TypePreferences:
+		frame = new(protocol.PreferencesNotice)
+	case protocol.TypeThreadState:
+		frame = new(protocol.ThreadStateNotice)
 	case protocol.TypeResync:
 		return resyncFrame{}, nil
 	case protocol.TypePong:
@@ -72,6 +82,22 @@ func (s *session) handle(frame any) error {
 		c.feed.event(frame.Event, frame.bytes)
 	case *protocol.ReceiptNotice:
 		c.feed.inbox.addReceipt(frame.Receipt)
+	case *protocol.PresenceFrame:
+		for _, presence := range frame.Users {
+			c.feed.inbox.addNotice(Presence{presence})
+		}
+	case *protocol.TypingFrame:
+		c.feed.inbox.addNotice(Typing{frame.ChannelID, frame.ThreadTS, frame.UserID, time.Now().Add(2 * protocol.TypingInterval)})
+	case *protocol.PreferencesNotice:
+		c.feed.notice(Preferences{frame.ChannelPreferences})
+	case *protocol.ThreadStateNotice:
+		c.feed.notice(ThreadState{frame.ThreadState})
+	case *protocol.ResultFrame:
+		if frame.ID != nil {
+			c.asks.answered(*frame.ID, frame, nil)
+			c.answers.notify()
+			c.work.ring()
+		}
 	case *protocol.SyncedFrame:
 		c.feed.synced(frame, time.Now())
 		if missing := c.feed.outage.regions; !slices.Equal(missing, c.status.MissingRegions) {
@@ -113,6 +139,8 @@ func (s *session) answered(ack *protocol.AckFrame, refusal *protocol.Error) erro
 			return finalError{fmt.Errorf("the server refused to sync: %w", refusal)}
 		}
 	default:
+		c.asks.answered(id, ack, refusal)
+		c.signals.answered(id, refusal, now)
 		c.receipts.answered(id, refusal, now)
 		if send := c.outbox.answered(id, refusal, now); send != nil && refusal != nil {
 			send.finish(protocol.Sent{}, refusal)

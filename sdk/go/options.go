@@ -27,6 +27,9 @@ type Options struct {
 	Transport Transport
 	// Device names this device among the user's own.
 	Device string
+	// Background says that the app connects by itself, as when a push wakes it, so that
+	// signing in does not show the user as online. Reconnecting never does.
+	Background bool
 	// Resume continues from an earlier [Conn.Position]. Without it, each existing
 	// channel starts at its latest event.
 	Resume Position

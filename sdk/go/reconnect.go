@@ -115,6 +115,7 @@ func (c *Conn) connected(ready *protocol.ReadyFrame, edge protocol.Edge, transpo
 	c.feed.ready(ready.UserID, ready.Epoch)
 	c.outbox.rewind()
 	c.receipts.rewind()
+	c.signals.rewind(c.status.Connects > 0 || c.options.Background)
 	c.status.Connects++
 	c.status.Edge = edge
 	c.setState(Connected, transport, nil)
@@ -125,4 +126,6 @@ func (c *Conn) disconnected(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.setState(Connecting, "", err)
+	c.asks.lose()
+	c.answers.notify()
 }

@@ -78,6 +78,7 @@ func (s *session) hello(ctx context.Context) error {
 
 func (s *session) greet() (*protocol.ReadyFrame, error) {
 	hello := &protocol.HelloFrame{Header: protocol.Header{Type: protocol.TypeHello}, Token: s.token, Device: s.conn.options.Device}
+	hello.Background = s.conn.options.Background || s.conn.Status().Connects > 0
 	// A server that turns the socket away may close it first, so its reason is
 	// looked for even if the write fails.
 	writeErr := s.write([]any{hello})
@@ -145,9 +146,9 @@ func (s *session) readLoop() error {
 func (s *session) closedBy(frame *protocol.ErrorFrame) error {
 	refusal, tokens := &frame.Error, s.conn.client.tokens
 	switch {
-	case refusal.Code == protocol.CodeTokenExpired && tokens.renewable():
+	case wantsNewToken(refusal) && tokens.renewable():
 		tokens.discard(s.token)
-	case refusal.Code == protocol.CodeTokenExpired, !frame.CloseCode.Reconnect():
+	case wantsNewToken(refusal), !frame.CloseCode.Reconnect():
 		return finalError{fmt.Errorf("the server ended the connection: %w", refusal)}
 	}
 	return refusal
@@ -195,7 +196,9 @@ func (s *session) due(now time.Time) (frames []any, wake time.Time) {
 	for _, receipt := range receipts {
 		frames = append(frames, receipt)
 	}
-	return frames, earliest(syncWake, earliest(sendWake, receiptWake))
+	signals, signalWake := c.signals.due(now, &c.ids)
+	frames = append(append(frames, c.asks.due(&c.ids)...), signals...)
+	return frames, earliest(earliest(syncWake, signalWake), earliest(sendWake, receiptWake))
 }
 
 // write sends frames in few writes, each of whole frames. A long frame goes alone,

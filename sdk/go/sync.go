@@ -32,6 +32,8 @@ type syncState struct {
 	asOf protocol.TS
 	// missing is the regions that its pages have named.
 	missing []string
+	// noticed is the topics of the live notices since it began.
+	noticed map[topic]bool
 	// progressed says that an event was delivered since it began.
 	progressed bool
 	// awaiting is the id of the request that has no answer yet, or zero.
@@ -141,6 +143,9 @@ func (f *feed) takePage(page *protocol.SyncedFrame) {
 	}
 	for _, receipt := range page.Receipts {
 		f.inbox.addReceipt(receipt)
+	}
+	for _, preferences := range page.Preferences {
+		f.syncedNotice(Preferences{preferences})
 	}
 }
 

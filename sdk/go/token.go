@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // TokenSource gets a new token, usually from the app's own backend. A client
-// keeps the token, and asks again only when that one has expired or soon will.
-// It never makes two calls at once.
+// keeps the token, and asks again only when that one has expired, soon will, or is
+// revoked. It never makes two calls at once.
 type TokenSource func(ctx context.Context) (string, error)
 
 // tokenCache holds the token that a client and its connections share.
@@ -27,6 +29,10 @@ func newTokenCache(fixed string, source TokenSource) *tokenCache {
 }
 
 func (t *tokenCache) renewable() bool { return t.source != nil }
+
+func wantsNewToken(refusal *protocol.Error) bool {
+	return refusal.Code == protocol.CodeTokenExpired || refusal.Code == protocol.CodeTokenRevoked
+}
 
 func (t *tokenCache) get(ctx context.Context) (string, error) {
 	if token := t.current.Load(); token != nil {

@@ -2,12 +2,14 @@ package dunlin
 
 import (
 	"maps"
+	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Update is what [Conn.Next] hands over: an [Event], [Receipt], [ChannelLost],
-// [Reset] or [Status]. Later versions add more, so ignore those you do not know.
+// Update is what [Conn.Next] hands over: an [Event], [Receipt], [Presence], [Typing],
+// [Preferences], [ThreadState], [ChannelLost], [Reset] or [Status]. Later versions add
+// more, so ignore those you do not know.
 type Update interface{ isUpdate() }
 
 // Event is the next entry of a channel's log. Its type may be one that this
@@ -17,6 +19,24 @@ type Event struct{ protocol.Event }
 // Receipt says that a member's cursor has reached a seq. It may repeat, and of
 // several that wait for one cursor only the highest is handed over.
 type Receipt struct{ protocol.Receipt }
+
+// Presence is that of a user named in [Conn.Watch]. Like the three updates below, it
+// may repeat, and of several that wait about one thing only the latest is handed over.
+type Presence struct{ protocol.Presence }
+
+// Typing says that a user is typing, until then or until their message comes.
+type Typing struct {
+	ChannelID string
+	ThreadTS  protocol.TS
+	UserID    string
+	Until     time.Time
+}
+
+// Preferences are all of the user's own for a channel, after a change on any device.
+type Preferences struct{ protocol.ChannelPreferences }
+
+// ThreadState is the user's place in a thread, after a change on any device.
+type ThreadState struct{ protocol.ThreadState }
 
 // ChannelLost says that the user is no longer a member. It is the only sign of a
 // removal that happened while the device was away.
@@ -59,6 +79,10 @@ type Status struct {
 
 func (Event) isUpdate()       {}
 func (Receipt) isUpdate()     {}
+func (Presence) isUpdate()    {}
+func (Typing) isUpdate()      {}
+func (Preferences) isUpdate() {}
+func (ThreadState) isUpdate() {}
 func (ChannelLost) isUpdate() {}
 func (Reset) isUpdate()       {}
 func (Status) isUpdate()      {}
@@ -72,7 +96,7 @@ type Position struct {
 	// Cursors gives the seq of the last event handed over in each channel. A
 	// channel with none is delivered from the event that added the user.
 	Cursors map[string]uint64 `json:"cursors"`
-	// Since is the time up to which receipts were handed over.
+	// Since is the time up to which receipts and preferences were handed over.
 	Since protocol.TS `json:"since,omitzero"`
 	// Horizon is when the device first connected, if a region was missing then and
 	// some channels may still have no start. Those are delivered from this time on.

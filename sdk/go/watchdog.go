@@ -117,7 +117,7 @@ func (s *session) traffic() traffic {
 	defer c.mu.Unlock()
 	return traffic{
 		heard:       s.heard.Swap(false),
-		owed:        len(c.outbox.flying) > 0 || len(c.receipts.flying) > 0 || c.feed.syncs.awaiting != 0 || s.refreshID != 0,
+		owed:        len(c.outbox.flying) > 0 || len(c.receipts.flying) > 0 || len(c.asks.flying) > 0 || c.feed.syncs.awaiting != 0 || s.refreshID != 0,
 		flyingBytes: c.outbox.flyingBytes,
 	}
 }

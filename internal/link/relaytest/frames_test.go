@@ -133,3 +133,23 @@ func TestFramesAreBounded(t *testing.T) {
 	core.crash()
 	edge.awaitClose(3, protocol.CodeUnavailable)
 }
+
+func TestWatchAndUnsettledFramesMoveWhenTheirCoreFails(t *testing.T) {
+	w := newWorld(t)
+	near, far := w.core("near", "eu"), w.core("far", "us")
+	edge := w.edge(uplink.Config{}, near, far)
+	edge.open("eu+us", 1)
+	const watch = `{"type":"presence","id":1,"user_ids":["bob"]}`
+	edge.Frame(1, []byte(watch))
+	near.wantFrame(watch).settle()
+	linktest.Must(t, near.Flush(t.Context()))
+	edge.Frame(1, []byte("unsettled"))
+	if near.wantFrame("unsettled").again {
+		t.Error("a frame's first trip is marked as a repeat")
+	}
+	near.crash()
+	if !far.wantFrame("unsettled").again {
+		t.Error("the repeat is not marked")
+	}
+	far.wantFrame(`{"type":"presence","background":true,"user_ids":["bob"]}`)
+}

@@ -40,6 +40,7 @@ type relayed struct {
 	session    relay.SessionID
 	frame, key string
 	settle     func()
+	again      bool
 }
 
 // fakeCore serves one edge. A workspace's id lists its regions, as in "eu+us".
@@ -138,7 +139,7 @@ func (c *fakeCore) Relayed(id relay.SessionID, frame relay.Frame) {
 	if !c.has(id) {
 		c.t.Errorf("%s got a frame of session %d, which is not open", c.name, id)
 	}
-	c.frames <- relayed{id, string(frame.Bytes), frame.Key, frame.Settled}
+	c.frames <- relayed{id, string(frame.Bytes), frame.Key, frame.Settled, frame.Again}
 }
 
 func (c *fakeCore) has(id relay.SessionID) (open bool) {
