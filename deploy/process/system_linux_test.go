@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -58,5 +59,27 @@ func TestOnlyListenersBeyondLoopbackAreExposed(t *testing.T) {
 		if got := exposed(local); got != want || local.Port() != 9042 {
 			t.Errorf("%s was read as %v, and exposed is %v", address, local, got)
 		}
+	}
+}
+
+func TestAKillByRecordTakesChildrenAndLeftovers(t *testing.T) {
+	dir := t.TempDir()
+	leftover := filepath.Join(t.TempDir(), "socket")
+	server := New(Command{
+		Name: "server", Path: "sh", Args: []string{"-c", `touch "$0"; tail -f /dev/null & echo $! ready; wait`, leftover},
+		Dir: dir, Leftovers: []string{leftover},
+	})
+	check(t, server.Start())
+	defer func() { check(t, server.Kill()) }()
+	check(t, server.AwaitOutput(bounded(t), "ready"))
+	var child int
+	_, err := fmt.Sscan(server.Output(), &child)
+	check(t, err)
+	running, err := Running(dir)
+	check(t, err)
+	check(t, running[0].Kill())
+	check(t, Poll(bounded(t), func() (bool, error) { return startTime(child) == "", nil }))
+	if _, err := os.Stat(leftover); err == nil {
+		t.Error("the leftover is still there")
 	}
 }

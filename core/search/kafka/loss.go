@@ -71,11 +71,12 @@ func (q *Queue) resume(ctx context.Context, admin *kadm.Client, committed positi
 	cutShort, missed := false, []int32(nil)
 	for partition, position := range committed[topic] {
 		start, next := starts[topic][partition].Offset, position.EpochOffset().Offset // negative if none was committed
-		if next > ends[topic][partition].Offset {
+		switch {
+		case next > ends[topic][partition].Offset:
 			cutShort = true
-		} else if next >= start {
+		case next >= start:
 			continue
-		} else if start > 0 {
+		case start > 0:
 			missed = append(missed, partition)
 		}
 		committed[topic][partition] = kgo.NewOffset().At(start)
