@@ -141,7 +141,7 @@ func (c *fakeCore) sessionOf(user string) relay.Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.open {
-		if s.Identity.User == user {
+		if s.User == user {
 			return s
 		}
 	}

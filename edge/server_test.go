@@ -139,7 +139,7 @@ func TestShutdownFlushesAndClosesEverySession(t *testing.T) {
 	over(t, everyVariant, func(t *testing.T, f *fixture) {
 		opening := make(chan struct{})
 		f.core.onOpen = func(ctx context.Context, s relay.Session) error {
-			if s.Identity.User == "bob" {
+			if s.User == "bob" {
 				close(opening)
 				<-ctx.Done()
 			}

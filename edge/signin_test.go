@@ -86,7 +86,7 @@ func TestReadyLeadsDeliveriesThatCameDuringOpen(t *testing.T) {
 	over(t, everyVariant, func(t *testing.T, f *fixture) {
 		opening, release := make(chan relay.SessionID), make(chan struct{})
 		f.core.onOpen = func(_ context.Context, s relay.Session) error {
-			if s.Identity.User == "alice" {
+			if s.User == "alice" {
 				opening <- s.ID
 				<-release
 			}
@@ -111,7 +111,7 @@ func TestAFailedOpenClosesWithoutItsDeliveries(t *testing.T) {
 	over(t, everyVariant, func(t *testing.T, f *fixture) {
 		f.core.onOpen = func(_ context.Context, s relay.Session) error {
 			f.core.deliver(`"early"`, s.ID)
-			if s.Identity.User == "alice" {
+			if s.User == "alice" {
 				return protocol.Errorf(protocol.CodeOverloaded, "too busy")
 			}
 			return errors.New("a detail that clients must not see")

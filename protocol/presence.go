@@ -9,7 +9,7 @@ const (
 	MaxWatched = 256
 	// MaxWatchBytes bounds the frame that names them. It fits ids that are all quotes.
 	MaxWatchBytes = 72 << 10
-	// BackgroundParameter, set to true in any REST call's query, is [Header.Background].
+	// BackgroundParameter is [Header.Background] for REST, if it is true in any call's query.
 	BackgroundParameter = "background"
 )
 

@@ -89,10 +89,11 @@ func speaksFor(c channel.Caller, user string) bool { return c.User == user || c.
 func Each[In, Out any](ctx context.Context, items []In, read func(context.Context, In) (Out, error)) ([]Out, error) {
 	results := make([]Out, len(items))
 	reading, ctx := errgroup.WithContext(ctx)
-	reading.SetLimit(parallelReads)
-	for i, item := range items {
+	for first := range min(len(items), parallelReads) {
 		reading.Go(func() (err error) {
-			results[i], err = read(ctx, item)
+			for i := first; i < len(items) && err == nil; i += parallelReads {
+				results[i], err = read(ctx, items[i])
+			}
 			return err
 		})
 	}

@@ -1,8 +1,8 @@
 package presence
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +17,8 @@ const (
 	roundInterval = 250 * time.Millisecond
 	// roundPause gathers the work of a round.
 	roundPause = 50 * time.Millisecond
+	// pairsPerRound bounds the memory and the length of a round. The rest wait for the next.
+	pairsPerRound = 1 << 14
 	// reviewInterval is the longest that a watch goes on with an old verdict, and that
 	// a subject goes unread in case an announcement was missed.
 	reviewInterval = 30 * time.Second
@@ -46,14 +48,23 @@ func (t *Tracker) keepWatching(ctx context.Context) {
 			t.read(ctx, r, now)
 			return none, nil
 		})
-		cases, q := t.watches.toJudge(now), t.newInquiry()
-		_, _ = people.Each(ctx, cases, func(ctx context.Context, c *hearing) (none struct{}, _ error) {
-			caller := channel.Caller{Identity: c.watch.Viewer, Settings: c.watch.Workspace.Settings()}
-			c.verdict, c.err = q.judge(ctx, caller, c.shown.UserID)
-			return none, nil
-		})
-		t.watches.tell(cases, now)
+		t.judgeAll(ctx, t.watches.toJudge(now), now)
 	}
+}
+
+func (t *Tracker) judgeAll(ctx context.Context, hearings []*hearing, now time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
+	defer cancel()
+	q := t.newInquiry()
+	_, _ = people.Each(ctx, hearings, func(ctx context.Context, h *hearing) (none struct{}, _ error) {
+		caller := channel.Caller{Identity: h.watch.Viewer, Settings: h.watch.Workspace.Settings()}
+		for i := range h.cases {
+			verdict, err := q.judge(ctx, caller, h.cases[i].shown.UserID)
+			h.cases[i].visible, h.failed = err == nil && verdict == visible, h.failed || err != nil
+		}
+		t.watches.tell(h, now)
+		return none, nil
+	})
 }
 
 // reading is some subjects of one workspace.
@@ -115,23 +126,27 @@ func (t *Tracker) read(ctx context.Context, r reading, now time.Time) {
 	}
 }
 
-// hearing is a pair that is being judged, with what it would be told.
+// hearing is the pairs of one watch that are being judged.
 type hearing struct {
 	watch *Watch
-	// asked is the request that it is part of the answer to, or nil.
-	asked *request
-	pair  *pair
-	why   urgency
-	shown protocol.Presence
+	// asked is the request that it answers, or nil.
+	asked  *request
+	cases  []pairCase
+	failed bool
+}
 
-	verdict verdict
-	err     error
+// pairCase is a pair with what it would be told.
+type pairCase struct {
+	pair    *pair
+	why     urgency
+	shown   protocol.Presence
+	visible bool
 }
 
 // differs ignores the time of someone online, which is always about now.
 func differs(a, b protocol.Presence) bool { return a != b && (!a.Online || !b.Online) }
 
-func (ws *watches) toJudge(now time.Time) (cases []*hearing) {
+func (ws *watches) toJudge(now time.Time) (hearings []*hearing) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for id, s := range ws.subjects {
@@ -145,13 +160,21 @@ func (ws *watches) toJudge(now time.Time) (cases []*hearing) {
 			}
 		}
 	}
+	room := pairsPerRound
 	for w := range ws.all {
-		cases = append(cases, w.toJudge(now)...)
+		if h := w.toJudge(now); h != nil {
+			hearings, room = append(hearings, h), room-len(h.cases)
+		}
+		if room <= 0 {
+			ws.work.ring()
+			break
+		}
 	}
-	return cases
+	return hearings
 }
 
-func (w *Watch) toJudge(now time.Time) (cases []*hearing) {
+// toJudge returns nil if there is nothing to judge yet.
+func (w *Watch) toJudge(now time.Time) *hearing {
 	if w.asked != nil {
 		unread := slices.ContainsFunc(w.asked.UserIDs, func(user string) bool { return !w.pairs[user].subject.known })
 		if unread || time.Since(w.answered) < roundInterval {
@@ -165,50 +188,45 @@ func (w *Watch) toJudge(now time.Time) (cases []*hearing) {
 	} else if !w.stirred {
 		return nil
 	}
-	for _, user := range slices.Sorted(maps.Keys(w.pairs)) {
-		p := w.pairs[user]
+	h := &hearing{watch: w, asked: w.asked}
+	for _, p := range w.pairs {
 		if why := max(p.due, least); why != notDue {
-			cases = append(cases, &hearing{watch: w, asked: w.asked, pair: p, why: why, shown: p.subject.shown})
+			h.cases = append(h.cases, pairCase{pair: p, why: why, shown: p.subject.shown})
 		}
 		p.due = notDue
 	}
 	w.stirred = false
-	return cases
+	return h
 }
 
-// tell takes cases in which each watch's are together.
-func (ws *watches) tell(cases []*hearing, now time.Time) {
+func (ws *watches) tell(h *hearing, now time.Time) {
+	slices.SortFunc(h.cases, func(a, b pairCase) int { return cmp.Compare(a.shown.UserID, b.shown.UserID) })
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	w := h.watch
 	var users []protocol.Presence
-	for i, c := range cases {
-		w := c.watch
+	for _, c := range h.cases {
 		if w.pairs[c.shown.UserID] != c.pair {
-			continue // the watch was replaced meanwhile
+			return // the watch was replaced meanwhile
 		}
-		if c.err != nil {
-			w.reviewed = now.Add(retryInterval - reviewInterval)
-		}
-		if c.settle() || c.asked != nil {
+		if c.settle() || h.asked != nil {
 			users = append(users, c.pair.told)
 		}
-		if i+1 < len(cases) && cases[i+1].watch == w {
-			continue
-		}
-		if c.asked != nil {
-			w.answer(users)
-		} else if len(users) > 0 {
-			w.Send(&protocol.PresenceFrame{Header: protocol.Header{Type: protocol.TypePresence}, Users: users})
-		}
-		users = nil
+	}
+	if h.failed {
+		w.reviewed = now.Add(retryInterval - reviewInterval)
+	}
+	if h.asked != nil {
+		w.answer(users)
+	} else if len(users) > 0 {
+		w.Send(&protocol.PresenceFrame{Header: protocol.Header{Type: protocol.TypePresence}, Users: users})
 	}
 }
 
-// settle reports whether the pair has something new to be told. One that could not be
-// judged sees nothing new until its next review.
-func (c *hearing) settle() bool {
+// settle reports whether the pair has something new to be told.
+func (c pairCase) settle() bool {
 	p, shown := c.pair, c.shown
-	if p.visible = c.err == nil && c.verdict == visible; !p.visible {
+	if p.visible = c.visible; !p.visible {
 		if c.why == moved {
 			return false
 		}

@@ -23,18 +23,29 @@ const (
 // after the sightings that it is about were read, and is not kept.
 type inquiry struct {
 	*Tracker
-	channels sync.Map // of func() ([]string, error), by people.ID
+	mu       sync.Mutex // guards channels
+	channels map[people.ID]func() ([]string, error)
 }
 
-func (t *Tracker) newInquiry() *inquiry { return &inquiry{Tracker: t} }
+func (t *Tracker) newInquiry() *inquiry {
+	return &inquiry{Tracker: t, channels: make(map[people.ID]func() ([]string, error))}
+}
 
 // channelsOf leaves out those of a region that does not answer. The ids are sorted.
 func (q *inquiry) channelsOf(ctx context.Context, id people.ID) ([]string, error) {
-	read, _ := q.channels.LoadOrStore(id, sync.OnceValues(func() ([]string, error) {
-		ids, _, err := q.Chat.Backend.ChannelsOf(ctx, id.Workspace, id.User)
-		return slices.Sorted(slices.Values(ids)), err
-	}))
-	return read.(func() ([]string, error))()
+	q.mu.Lock()
+	read := q.channels[id]
+	if read == nil {
+		read = sync.OnceValues(func() ([]string, error) {
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+			ids, _, err := q.Chat.Backend.ChannelsOf(ctx, id.Workspace, id.User)
+			return slices.Sorted(slices.Values(ids)), err
+		})
+		q.channels[id] = read
+	}
+	q.mu.Unlock()
+	return read()
 }
 
 func (q *inquiry) judge(ctx context.Context, c channel.Caller, user string) (verdict, error) {
@@ -44,8 +55,6 @@ func (q *inquiry) judge(ctx context.Context, c channel.Caller, user string) (ver
 	if !c.Settings.MembersCanSeePresence {
 		return barred, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	id := people.ID{Workspace: c.Workspace, User: user}
 	mine, err := q.channelsOf(ctx, people.IDOf(c.Identity))
 	if err != nil {

@@ -61,7 +61,7 @@ func (u *Uplink) forward(s *session) {
 		return
 	}
 	if s.sent == 0 && (s.core == nil || s.routedAt != u.routing && !s.pinned()) {
-		s.core, s.routedAt = u.choose(s.workspace, s.Identity.User, nil), u.routing
+		s.core, s.routedAt = u.choose(s.workspace, s.User, nil), u.routing
 	}
 	if s.core == nil || !s.core.serving() || !s.core.knows(s) {
 		if _, already := u.waiting[s]; !already && s.sent == 0 {

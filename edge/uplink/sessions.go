@@ -101,7 +101,7 @@ func (u *Uplink) admit(ctx context.Context, applicant relay.Applicant) (*wire.Ad
 func (u *Uplink) add(opened relay.Session, regions []string) (known <-chan struct{}, err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	w := u.workspaces[opened.Identity.Workspace]
+	w := u.workspaces[opened.Workspace]
 	if w == nil {
 		w = &workspace{regions: regions}
 	}
@@ -111,7 +111,7 @@ func (u *Uplink) add(opened relay.Session, regions []string) (known <-chan struc
 			return nil, errCutOff(region)
 		}
 	}
-	u.workspaces[opened.Identity.Workspace] = w
+	u.workspaces[opened.Workspace] = w
 	w.sessions++
 	s := &session{Session: opened, workspace: w}
 	u.table.add(s)
@@ -161,7 +161,7 @@ func (u *Uplink) removeIfDone(s *session) {
 		return
 	}
 	if s.workspace.sessions--; s.workspace.sessions == 0 {
-		delete(u.workspaces, s.Identity.Workspace)
+		delete(u.workspaces, s.Workspace)
 	}
 	u.table.remove(s)
 	u.announce()

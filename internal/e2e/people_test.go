@@ -80,14 +80,14 @@ func testProfilesOverRESTAndTheSocket(t *testing.T, s *server) {
 
 	d := bob.dial()
 	for call, want := range map[string]protocol.Code{
-		`"method":"GET","path":"/v1/channels/c"`:            protocol.CodeNotAMember,
-		`"method":"GET","path":"/v1/admin/settings"`:        protocol.CodeForbidden,
-		`"method":"GET","path":"/v1/../openapi.json"`:       protocol.CodeNotFound,
-		`"method":"GET","path":"/openapi.json"`:             protocol.CodeInvalidArgument,
-		`"method":"GET","path":"/v1/%zz"`:                   protocol.CodeInvalidArgument,
-		`"path":"/v1/channels"`:                             protocol.CodeInvalidArgument,
-		`"method":"DELETE","path":"/v1/users/bob"`:          protocol.CodeWrongMethod,
-		`"method":"PUT","path":"/v1/users/bob","body":[1] `: protocol.CodeMalformed,
+		`"method":"GET","path":"/v1/channels/c"`:           protocol.CodeNotAMember,
+		`"method":"GET","path":"/v1/admin/settings"`:       protocol.CodeForbidden,
+		`"method":"GET","path":"/v1/../openapi.json"`:      protocol.CodeNotFound,
+		`"method":"GET","path":"/openapi.json"`:            protocol.CodeInvalidArgument,
+		`"method":"GET","path":"/v1/%zz"`:                  protocol.CodeInvalidArgument,
+		`"path":"/v1/channels"`:                            protocol.CodeInvalidArgument,
+		`"method":"DELETE","path":"/v1/users/bob"`:         protocol.CodeWrongMethod,
+		`"method":"PUT","path":"/v1/users/bob","body":[1]`: protocol.CodeMalformed,
 	} {
 		d.writef(`{"type":"call","id":7,%s}`, call)
 		if refusal := d.expectError(want); *refusal.ID != 7 || refusal.Status != want.Info().Status {
@@ -264,4 +264,13 @@ func TestDisabledUsersStayOutWhileHomeIsDown(t *testing.T) {
 	as("alice", protocol.RoleMember).say("far", "still here")
 	as("before", protocol.RoleMember).wantShutOut(protocol.CodeUserDisabled)
 	as("after", protocol.RoleMember).wantShutOut(protocol.CodeUserDisabled)
+}
+
+func TestCallCountsOnceTowardTheRateLimit(t *testing.T) {
+	d := newServer(t, rateLimited(0.001)).member("alice").dial() // which allows one command
+	const call = `{"type":"call","method":"GET","path":"/v1/channels"}`
+	d.writef(call)
+	d.expect(protocol.TypeResult)
+	d.writef(call)
+	d.expectError(protocol.CodeRateLimited)
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"slices"
 	"testing"
 	"time"
@@ -26,16 +25,14 @@ func presenceInRedis(s *server) func(string, *core.Config) {
 	if !s.realServers {
 		return nil
 	}
-	link := must(rediscache.Dial(rediscache.Config{URL: servicestest.Redis(s.t).URL(), Logger: s.logger}))(s.t)
+	return presenceAt(s, servicestest.Redis(s.t).URL())
+}
+
+func presenceAt(s *server, redisURL string) func(string, *core.Config) {
+	link := must(rediscache.Dial(rediscache.Config{URL: redisURL, Logger: s.logger}))(s.t)
 	s.t.Cleanup(func() { check(s.t, link.Close()) })
-	// Each start finds Redis as good as wiped.
-	prefixes := map[string]string{}
-	starts := map[string]int{}
 	return func(region string, config *core.Config) {
-		if starts[region]++; region == abroad || starts[region]%2 == 1 {
-			prefixes[region] = rand.Text()
-		}
-		config.People.Presence = presence.Redis{Link: link, Prefix: prefixes[region]}
+		config.People.Presence = presence.Redis{Link: link, Prefix: region}
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// RegionHeader, on a core's refusal of a file's route, names the region whose cores
+// RegionHeader names, on a core's refusal of a file's route, the region whose cores
 // can answer. The core has read none of the body, so the edge asks there instead.
 const RegionHeader = "Dunlin-Region"
 
