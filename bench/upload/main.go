@@ -15,6 +15,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
@@ -59,7 +60,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return errors.New("there are no arguments but flags, and -mib must be above zero")
 	}
 	largest := growth * *mebibytes
-	options.Env = append(options.Env, fmt.Sprintf("DUNLIN_MAX_FILE_SIZE=%dMiB", largest), fmt.Sprintf("DUNLIN_MAX_UNSENT_SIZE=%dMiB", largest))
+	options.Env = append(options.Env, fmt.Sprintf("DUNLIN_MAX_FILE_SIZE=%dMiB", largest), fmt.Sprintf("DUNLIN_MAX_UNSENT_SIZE=%dMiB", 2*largest))
 
 	fmt.Fprintln(out, "| upload | size | added memory | up | down |\n| --- | --- | --- | --- | --- |")
 	for _, size := range []int64{*mebibytes << 20, largest << 20} {
@@ -77,6 +78,12 @@ func measure(ctx context.Context, t *target.Target, m method, size int64, out io
 	client, err := t.Client(user, protocol.RoleMember, 0)
 	if err != nil {
 		return err
+	}
+	// A new SeaweedFS takes many seconds over its first write.
+	if len(t.EdgeNodes) > 0 {
+		if _, err := client.Upload(ctx, strings.NewReader("first"), dunlin.UploadOptions{}); err != nil {
+			return err
+		}
 	}
 	servers := slices.Concat(t.Cores, t.EdgeNodes)
 	before, err := resetPeaks(servers)

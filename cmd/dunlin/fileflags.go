@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 
 	"github.com/dunlin-im/dunlin/core"
@@ -15,8 +16,14 @@ import (
 // byteSize is a flag's value such as 500MB or 2GiB.
 type byteSize uint64
 
-func (s *byteSize) UnmarshalText(text []byte) error {
-	parsed, err := humanize.ParseBytes(string(text))
+// Decode implements [kong.MapperValue], since a config file may give a number.
+func (s *byteSize) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("size")
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprint(token.Value)
+	parsed, err := humanize.ParseBytes(text)
 	if err != nil || parsed == 0 || parsed > 1<<60 {
 		return fmt.Errorf("%.40q is not a size such as 500MB or 2GiB", text)
 	}
@@ -26,7 +33,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 
 type fileFlags struct {
 	MaxFileSize   byteSize `default:"2GiB" placeholder:"SIZE" group:"Files" help:"The largest file (${default})."`
-	MaxUnsentSize byteSize `default:"10GiB" placeholder:"SIZE" group:"Files" help:"The most that one user may have uploaded and not yet sent (${default})."`
+	MaxUnsentSize byteSize `default:"10GiB" placeholder:"SIZE" group:"Files" help:"The most that one user may have uploaded and not yet sent (${default}), or the largest file if that is more."`
 	S3Endpoint    string   `name:"s3-endpoint" env:"DUNLIN_S3_ENDPOINT" placeholder:"URL" group:"Files" help:"Keep files in S3, such as https://s3.eu-west-1.amazonaws.com. Without it, serve uses its data folder."`
 	S3Bucket      string   `name:"s3-bucket" env:"DUNLIN_S3_BUCKET" placeholder:"NAME" group:"Files" help:"A bucket that exists. Each region has its own."`
 	S3Region      string   `name:"s3-region" env:"DUNLIN_S3_REGION" placeholder:"NAME" group:"Files" help:"The bucket's region, as its provider names it. By default the bucket is asked."`
@@ -35,13 +42,10 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) configureFiles(ctx context.Context, at *site, config *core.Config) (err error) {
-	switch {
-	case f.MaxFileSize > files.LargestLimit:
+	if f.MaxFileSize > files.LargestLimit {
 		return fmt.Errorf("--max-file-size may be at most %s", humanize.IBytes(files.LargestLimit))
-	case f.MaxUnsentSize < f.MaxFileSize:
-		return errors.New("--max-unsent-size must be at least --max-file-size")
 	}
-	config.Files = core.FilesConfig{MaxFileBytes: int64(f.MaxFileSize), MaxUnsentBytes: int64(f.MaxUnsentSize)}
+	config.Files = core.FilesConfig{MaxFileBytes: int64(f.MaxFileSize), MaxUnsentBytes: int64(max(f.MaxUnsentSize, f.MaxFileSize))}
 	config.Files.Objects, err = f.openObjects(ctx, at)
 	return err
 }

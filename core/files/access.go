@@ -35,7 +35,7 @@ func (s *Service) readable(ctx context.Context, c channel.Caller, id string) (*f
 		}
 	}
 	if f.claimed() {
-		if sees, err := s.Messages.SeesFile(ctx, c, f.Claim.Channel, id); sees || err != nil {
+		if sees, err := s.Messages.SeesFile(ctx, c, f.Claim, id); sees || err != nil {
 			return f, err
 		}
 	}

@@ -1,9 +1,7 @@
 package files
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
@@ -15,15 +13,13 @@ import (
 // has no message is that of a send that failed.
 const sendLifetime = time.Minute
 
-// Claim gives a send's files to it alone, and describes them.
+// Claim gives a send's files to its channel alone, and describes them. The channel sees
+// to it that only one message has each, and that a repeat gets the first answer.
 func (s *Service) Claim(ctx context.Context, c channel.Caller, send *protocol.SendRequest) ([]protocol.File, error) {
 	region, err := s.Peers.RegionOf(ctx, store.ChannelID{Workspace: c.Workspace, ID: send.ChannelID})
 	if err != nil {
 		return nil, err
 	}
-	keys := (&channel.Post{Caller: c, Request: send}).Keys()
-	wanted := claim{Channel: send.ChannelID, Send: keys.User + "\n" + cmp.Or(keys.Own, rand.Text())}
-
 	// All are checked before any is claimed, so that one bad id ties up no others.
 	found, stored := make([]*file, len(send.Files)), make([]bool, len(send.Files))
 	if err := each(len(found), func(i int) error {
@@ -35,7 +31,7 @@ func (s *Service) Claim(ctx context.Context, c channel.Caller, send *protocol.Se
 			return protocol.Errorf(protocol.CodeInvalidArgument, "file %q is not in the channel's region, %s: upload it with that channel_id", r.id, region)
 		}
 		if found[i], err = s.own(ctx, r, c.User); err == nil {
-			stored[i], err = s.checkClaim(ctx, found[i], wanted)
+			stored[i], err = s.checkClaim(ctx, found[i], send.ChannelID)
 		}
 		return err
 	}); err != nil {
@@ -47,12 +43,12 @@ func (s *Service) Claim(ctx context.Context, c channel.Caller, send *protocol.Se
 		described[i] = f.File
 		for done := stored[i]; !done; {
 			next := f.record
-			next.Claim, next.Changed = wanted, s.Now()
+			next.Claim, next.Changed = send.ChannelID, s.Now()
 			if done, err := s.swap(ctx, f, &next); done || err != nil {
 				return err
 			}
 			var err error
-			if done, err = s.checkClaim(ctx, f, wanted); err != nil {
+			if done, err = s.checkClaim(ctx, f, send.ChannelID); err != nil {
 				return err
 			}
 		}
@@ -69,9 +65,9 @@ func (s *Service) own(ctx context.Context, r ref, user string) (*file, error) {
 	return f, err
 }
 
-// checkClaim refuses a claim that may not be made. stored is set for a repeat of the
-// send whose message has the file, which the channel answers from its idempotency key.
-func (s *Service) checkClaim(ctx context.Context, f *file, wanted claim) (stored bool, _ error) {
+// checkClaim refuses a claim that may not be made. stored is set if the channel
+// already has the file, which leaves nothing to write.
+func (s *Service) checkClaim(ctx context.Context, f *file, channelID string) (stored bool, _ error) {
 	switch {
 	case !f.exists():
 		return false, NotFound(f.id)
@@ -82,12 +78,12 @@ func (s *Service) checkClaim(ctx context.Context, f *file, wanted claim) (stored
 	switch age := s.Now().Sub(f.Changed); {
 	case err != nil:
 		return false, err
-	case sent && f.Claim == wanted && age < protocol.KeyLifetime:
+	case sent && f.Claim == channelID:
 		return true, nil
 	case sent:
 		return false, protocol.Errorf(protocol.CodeConflict, "file %q is already in a message", f.id)
-	case f.claimed() && f.Claim != wanted && age < sendLifetime:
-		refusal := protocol.Errorf(protocol.CodeConflict, "another send has claimed file %q, and may yet be stored", f.id)
+	case f.claimed() && f.Claim != channelID && age < sendLifetime:
+		refusal := protocol.Errorf(protocol.CodeConflict, "a send to channel %q has claimed file %q, and may yet be stored", f.Claim, f.id)
 		refusal.RetryAfterMS = (min(sendLifetime-age, sendLifetime) + time.Millisecond).Milliseconds()
 		return false, refusal
 	}

@@ -33,7 +33,7 @@ func (s *Service) serveDiscard(ctx context.Context, body []byte) ([]byte, error)
 	f, err := s.own(ctx, r, request.User)
 	for removed := false; err == nil && !removed; {
 		if f.claimed() {
-			_, err = s.checkClaim(ctx, f, claim{})
+			_, err = s.checkClaim(ctx, f, "")
 		}
 		if err == nil {
 			removed, err = s.remove(ctx, f)
@@ -53,7 +53,7 @@ func (s *Service) Destroy(ctx context.Context, id store.ChannelID, fileID string
 		return err
 	}
 	f, err := s.load(ctx, r)
-	for removed := false; err == nil && !removed && (!f.exists() || f.Claim.Channel == id.ID); {
+	for removed := false; err == nil && !removed && (!f.exists() || f.Claim == id.ID); {
 		removed, err = s.remove(ctx, f)
 	}
 	return err

@@ -114,7 +114,7 @@ func TestAllowanceCountsWhatNoMessageHas(t *testing.T) {
 	f.upload(0)
 }
 
-func TestFileGoesInOneMessage(t *testing.T) {
+func TestFileGoesToOneChannel(t *testing.T) {
 	f := newFixture(t)
 	id := f.upload(1)
 	unfinished, err := f.begin(t.Context(), alice, "", 5, 5)
@@ -128,14 +128,12 @@ func TestFileGoesInOneMessage(t *testing.T) {
 	wantCode(t, f.claim("rival", id), protocol.CodeConflict)
 	wantCode(t, f.Discard(t.Context(), alice, id), protocol.CodeConflict)
 	f.skew.Add(int64(sendLifetime))
-	f.send("stored", id)
+	f.send("general", id)
 
-	f.skew.Add(int64(protocol.KeyLifetime - time.Minute))
-	check(t, f.claim("stored", id))
+	f.skew.Add(int64(sendLifetime))
+	check(t, f.claim("general", id))
 	wantCode(t, f.claim("lost", id), protocol.CodeConflict)
 	wantCode(t, f.Discard(t.Context(), alice, id), protocol.CodeConflict)
-	f.skew.Add(int64(time.Minute)) // the channel may have forgotten the key
-	wantCode(t, f.claim("stored", id), protocol.CodeConflict)
 
 	check(t, f.Destroy(t.Context(), store.ChannelID{Workspace: "w", ID: "another"}, id))
 	check(t, f.Destroy(t.Context(), store.ChannelID{Workspace: "another", ID: "general"}, id))
@@ -146,7 +144,7 @@ func TestFileGoesInOneMessage(t *testing.T) {
 	}
 }
 
-func TestOneOfManySendsGetsAFile(t *testing.T) {
+func TestOneOfManyChannelsGetsAFile(t *testing.T) {
 	f := newFixture(t)
 	id, won := f.upload(1), make([]bool, 8)
 	check(t, each(len(won), func(i int) error {

@@ -114,14 +114,14 @@ func (f *fixture) upload(size int) string {
 	return uploaded.ID
 }
 
-func (f *fixture) claim(key string, ids ...string) error {
-	_, err := f.Claim(f.t.Context(), alice, &protocol.SendRequest{ChannelID: "general", IdempotencyKey: key, Files: ids})
+func (f *fixture) claim(channelID string, ids ...string) error {
+	_, err := f.Claim(f.t.Context(), alice, &protocol.SendRequest{ChannelID: channelID, Files: ids})
 	return err
 }
 
-func (f *fixture) send(key, id string) {
+func (f *fixture) send(channelID, id string) {
 	f.t.Helper()
-	check(f.t, f.claim(key, id))
+	check(f.t, f.claim(channelID, id))
 	f.sent.Store(id, true)
 }
 

@@ -31,7 +31,8 @@ type record struct {
 	ThumbnailType string `json:"thumbnail_type,omitzero"`
 	// Changed is the time of the last part or claim.
 	Changed time.Time `json:"changed"`
-	Claim   claim     `json:"claim,omitzero"`
+	// Claim is the one channel that may have the file. The send that made it may have failed.
+	Claim string `json:"claim,omitzero"`
 	// Sent is set once cleaning has seen the claim's message. The claim is then fixed.
 	Sent bool `json:"sent,omitzero"`
 }
@@ -42,14 +43,7 @@ type object struct {
 	Size int64  `json:"size"`
 }
 
-// claim names the one send that may carry a file. That send may have failed.
-type claim struct {
-	Channel string `json:"channel"`
-	// Send is the same for every try of one send.
-	Send string `json:"send"`
-}
-
-func (r *record) claimed() bool { return r.Claim != claim{} }
+func (r *record) claimed() bool { return r.Claim != "" }
 
 func (r *record) received() (total int64) {
 	for _, part := range r.Parts {
@@ -75,7 +69,7 @@ type file struct {
 func (f *file) exists() bool { return f.stored != nil }
 
 func (f *file) channel() store.ChannelID {
-	return store.ChannelID{Workspace: f.workspace, ID: f.Claim.Channel}
+	return store.ChannelID{Workspace: f.workspace, ID: f.Claim}
 }
 
 func (f *file) adopt(stored []byte) (err error) {
