@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 
+	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
@@ -28,6 +29,13 @@ func (a *alone) ChannelsOf(ctx context.Context, workspace, user string) (ids, mi
 	ids, err = a.Store.ChannelsOf(ctx, workspace, user)
 	return ids, nil, err
 }
+
+func (a *alone) PublicChannels(ctx context.Context, workspace, query, after string, limit int) (ids, missing []string, err error) {
+	ids, err = history.PublicChannels(ctx, a.Store, workspace, query, after, limit)
+	return ids, nil, err
+}
+
+func (a *alone) HistoryIn(string) store.History { return a.Store }
 
 func (a *alone) InRegion(ctx context.Context, _, name string, body []byte) ([]byte, error) {
 	return a.Serve(ctx, name, body)

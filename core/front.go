@@ -50,10 +50,11 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.running, f.cancel = context.WithCancel(context.Background())
 	spawn := func(task func(context.Context)) { f.tasks.Go(func() { task(f.running) }) }
 	limiter := ratelimit.New(config.RateLimit)
-	f.chat = &chat.Service{Backend: f.backend, Now: f.shards.Now, Logger: config.Logger}
+	f.chat = &chat.Service{Backend: f.backend, Load: f.shards.Load, Go: spawn, Now: f.shards.Now, Logger: config.Logger}
 	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
 	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}
 	f.run(f.shards.ForgetOldKeys)
+	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.
 	for _, wire := range []func(context.Context, Config) error{f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch} {
 		if err := wire(ctx, config); err != nil {
@@ -69,6 +70,11 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 
 // run has a feature's task run for as long as the core does.
 func (f *front) run(task func(context.Context)) { f.queued = append(f.queued, task) }
+
+// follow has a feature's task run for each shard, for as long as that is served here.
+func (f *front) follow(task func(context.Context, *shard.Feed)) {
+	f.shards.Followers = append(f.shards.Followers, task)
+}
 
 // stop waits for the tasks and the frames in progress. No new frame may arrive.
 func (f *front) stop() {

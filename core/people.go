@@ -20,7 +20,7 @@ func (f *front) wirePeople(_ context.Context, config Config) error {
 	tracker := presence.New(presence.Config{
 		Shared: config.People.Presence, Chat: f.chat, People: users, Workspaces: f.workspaces, Peers: f.peers, Load: f.shards.Load, Logger: config.Logger,
 	})
-	users.OnPrivacy = tracker.Review
+	users.OnPrivacy, f.chat.People = tracker.Review, people.ForChat{Service: users}
 	f.api.PeopleServices = rest.PeopleServices{People: users, Presence: tracker, Sockets: f.sockets}
 	f.sockets.People, f.sockets.Presence, f.sockets.Load, f.sockets.Calls = users, tracker, f.shards.Load, f.api
 	f.sockets.Join(f.peers)

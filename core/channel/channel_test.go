@@ -74,7 +74,7 @@ func anyCommand(t *rapid.T) Command {
 		&Post{Caller: caller, Request: &protocol.SendRequest{Text: "x", AsUser: other}},
 		&MoveCursor{Caller: caller, Request: protocol.ReceiptRequest{Seq: rapid.Uint64Max(9).Draw(t, "seq"), Status: protocol.StatusRead}},
 		&MoveCursor{Caller: caller, Request: protocol.ReceiptRequest{Seq: 2, Status: protocol.StatusDelivered}},
-		&Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Name: &other}},
+		&Update{Caller: caller, Request: protocol.UpdateChannelRequest{Name: &other}},
 		NewAddMembers(caller, []string{other})[0],
 		&RemoveMember{Caller: caller, Target: other},
 	}).Draw(t, "command")
@@ -109,7 +109,7 @@ func TestChangesRebuildTheState(t *testing.T) {
 				projection.Add(1, &store.Commit{Changes: []*store.Change{tx.Change.CloneVT()}})
 			}
 			rows := projection.Channels[s.ID]
-			rebuilt := &State{Head: rows.Head, Info: rows.Info, Members: make(map[string]*store.Member)}
+			rebuilt := &State{Summary: rows.Summary, Members: make(map[string]*store.Member)}
 			for user, member := range rows.Members {
 				if !member.Removed {
 					rebuilt.Members[user] = member

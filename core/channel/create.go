@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dunlin-im/dunlin/core/store"
@@ -10,9 +11,11 @@ import (
 // Create makes a channel with its first members in one commit, so that a retry
 // never finds half of one. It succeeds without change if the channel exists.
 type Create struct {
-	Caller
+	Caller  `json:"-"`
 	Request *protocol.CreateChannelRequest
-	members []string // sorted and distinct
+	// Blockers are those of a DM's users who block the other.
+	Blockers []string
+	Members  []string // sorted and distinct
 }
 
 // NewCreate checks what can be checked without the channel, and works out the
@@ -29,7 +32,7 @@ func NewCreate(caller Caller, request *protocol.CreateChannelRequest) (*Create, 
 	if request.Kind == protocol.KindDM && len(members) != 2 {
 		return nil, protocol.Errorf(protocol.CodeInvalidArgument, "a dm is between two users, and this one would have %d", len(members))
 	}
-	return &Create{caller, request, members}, checkRoom(request.Kind, len(members))
+	return &Create{Caller: caller, Request: request, Members: members}, checkRoom(request.Kind, len(members))
 }
 
 // Pair returns a DM's two users, sorted, and nil for any other kind.
@@ -37,7 +40,7 @@ func (c *Create) Pair() []string {
 	if c.Request.Kind != protocol.KindDM {
 		return nil
 	}
-	return c.members
+	return c.Members
 }
 
 // Allowed returns nil if the workspace's settings let the caller make this kind of channel.
@@ -55,12 +58,15 @@ func (c *Create) Allowed() error {
 	}
 }
 
-// ChangesMembers implements [Command].
-func (*Create) ChangesMembers() bool { return true }
+// Indexed implements [Command].
+func (*Create) Indexed() bool { return true }
 
 func (c *Create) decide(tx *Tx) (Result, error) {
 	kind := c.Request.Kind
 	if tx.Info != nil {
+		if tx.Info.DeletedTs != 0 {
+			return Result{}, protocol.Errorf(protocol.CodeConflict, "id %q belongs to a channel that was deleted", tx.ID.ID)
+		}
 		// Handing back a public channel to one who asked for a private one would leak.
 		if KindOf(tx.Info) != kind || !slices.Equal(tx.Info.Pair, c.Pair()) {
 			return Result{}, protocol.Errorf(protocol.CodeConflict, "id %q belongs to another channel, of kind %s", tx.ID.ID, tx.Info.Kind)
@@ -77,13 +83,24 @@ func (c *Create) decide(tx *Tx) (Result, error) {
 		CreatedBy:           c.User,
 		CreatedTs:           max(1, int64(tx.Now)),
 		Pair:                c.Pair(),
-		HidesEarlierHistory: kind == protocol.KindGroup,
+		HidesEarlierHistory: *cmp.Or(c.Request.HidesEarlierHistory, new(kind == protocol.KindGroup)),
+		Topic:               c.Request.Topic,
+		Temporary:           c.Request.Temporary,
+		DisappearAfter:      microseconds(c.Request.DisappearAfter),
+	}
+	if err := tx.checkNewPeriod(c.Caller, info); err != nil {
+		return Result{}, err
+	}
+	if len(c.Blockers) > 0 && !c.Role.ManagesChannels() {
+		return Result{}, Blocked()
 	}
 	tx.putInfo(info)
-	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.User, UserIds: c.members, Info: info})
-	for _, user := range c.members {
+	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_CREATED, UserId: c.User, UserIds: c.Members, Info: info})
+	tx.openPeriod(event)
+	for _, user := range c.Members {
 		member := tx.newMember(user, event)
 		member.Owner = user == c.User && kind != protocol.KindDM
+		member.BlocksPeer = slices.Contains(c.Blockers, user)
 		tx.putMember(member)
 	}
 	return tx.result(true), nil

@@ -14,8 +14,8 @@ const joinChunk = 2000
 
 // AddMembers adds users to a channel; a user joins a public one by adding themself.
 type AddMembers struct {
-	Caller
-	Users []string // distinct
+	Caller `json:"-"`
+	Users  []string // distinct
 }
 
 // NewAddMembers splits a join into commands that each fit one commit.
@@ -23,12 +23,15 @@ func NewAddMembers(caller Caller, users []string) []*AddMembers {
 	var commands []*AddMembers
 	for chunk := range slices.Chunk(distinct(slices.Clone(users)), joinChunk) {
 		commands = append(commands, &AddMembers{caller, chunk})
+		if caller.RelayKey != "" {
+			caller.RelayKey += "+" // each command needs its own
+		}
 	}
 	return commands
 }
 
-// ChangesMembers implements [Command].
-func (*AddMembers) ChangesMembers() bool { return true }
+// Indexed implements [Command].
+func (*AddMembers) Indexed() bool { return true }
 
 func (a *AddMembers) decide(tx *Tx) (Result, error) {
 	if err := tx.checkMayChange(a.Caller, a.Users); err != nil {
@@ -38,7 +41,7 @@ func (a *AddMembers) decide(tx *Tx) (Result, error) {
 	if len(joining) == 0 {
 		return tx.result(false), nil
 	}
-	if err := checkRoom(KindOf(tx.Info), len(tx.Members)+len(joining)); err != nil {
+	if err := cmp.Or(tx.checkNotArchived(), checkRoom(KindOf(tx.Info), len(tx.Members)+len(joining))); err != nil {
 		return Result{}, err
 	}
 	event := tx.append(&store.Event{Type: store.EventType_MEMBERS_ADDED, UserId: a.User, UserIds: joining})
@@ -52,12 +55,12 @@ func (a *AddMembers) decide(tx *Tx) (Result, error) {
 
 // RemoveMember takes a user out of a channel; a user leaves by removing themself.
 type RemoveMember struct {
-	Caller
+	Caller `json:"-"`
 	Target string
 }
 
-// ChangesMembers implements [Command].
-func (*RemoveMember) ChangesMembers() bool { return true }
+// Indexed implements [Command].
+func (*RemoveMember) Indexed() bool { return true }
 
 func (r *RemoveMember) decide(tx *Tx) (Result, error) {
 	users := []string{r.Target}
@@ -68,9 +71,22 @@ func (r *RemoveMember) decide(tx *Tx) (Result, error) {
 	if member == nil {
 		return tx.result(false), nil
 	}
-	tx.append(&store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.User, UserIds: users})
-	tx.putMember(&store.Member{UserId: r.Target, Removed: true})
+	heir := tx.heirOf(member)
+	tx.endStay(member, tx.append(&store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.User, UserIds: users, OwnerId: heir.GetUserId()}))
+	if heir != nil {
+		tx.setOwner(heir, true)
+	}
+	tx.recheckDelivery()
 	return tx.result(true, member), nil
+}
+
+// endStay removes a member, and keeps a record of their time in the channel.
+func (tx *Tx) endStay(member *store.Member, left *store.Event) {
+	user := member.UserId
+	stay := &store.Stay{JoinedSeq: member.JoinedSeq, JoinedTs: member.JoinedTs, HiddenThrough: member.HiddenThrough, LeftSeq: left.Seq, LeftTs: left.Ts}
+	tx.journalRow(tx.ID.Stays().Row(user + "\x00" + store.Number(member.JoinedSeq)).Holding(store.Encode(stay)))
+	tx.journalRow(store.PastChannels(tx.ID.Workspace, user).Row(tx.ID.ID).Holding(store.Present()))
+	tx.putMember(&store.Member{UserId: user, Removed: true})
 }
 
 // checkMayChange returns nil if the caller may add or remove users. Whoever can
@@ -80,7 +96,7 @@ func (s *State) checkMayChange(c Caller, users []string) error {
 		return err
 	}
 	if KindOf(s.Info) == protocol.KindDM {
-		return protocol.Errorf(protocol.CodeForbidden, "a dm's two users cannot be changed")
+		return protocol.Errorf(protocol.CodeForbidden, "a dm's two users cannot be changed; either can hide it")
 	}
 	if len(users) == 1 && users[0] == c.User {
 		return nil
@@ -100,9 +116,10 @@ func checkRoom(kind protocol.Kind, members int) error {
 
 // newMember returns the row of a user who joins by event, with nothing unread.
 func (tx *Tx) newMember(user string, event *store.Event) *store.Member {
-	member := &store.Member{UserId: user, JoinedSeq: event.Seq}
+	member := &store.Member{UserId: user, JoinedSeq: event.Seq, JoinedTs: event.Ts}
 	if tx.Info.HidesEarlierHistory {
 		member.HiddenThrough = event.Seq - 1
+		tx.Head.HiddenThrough = member.HiddenThrough
 	}
-	return tx.markRead(member, event)
+	return tx.markRead(member, pointOf(event), false)
 }

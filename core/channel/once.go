@@ -26,6 +26,9 @@ func (c *Caller) Keys() Keys {
 // Origin implements [Command].
 func (c *Caller) Origin() *Caller { return c }
 
+// Indexed implements [Command] for the many that are not.
+func (*Caller) Indexed() bool { return false }
+
 // Found is what a command's [Keys] name in its channel.
 type Found struct {
 	// Original is the event that has the Own key, or nil.
@@ -40,5 +43,9 @@ func (tx *Tx) Run(command Command, found Found) (Result, error) {
 		return Result{Seq: first.Seq, TS: protocol.TS(first.Ts), Changed: true, MemberCount: tx.Head.MemberCount}, nil
 	}
 	tx.key, tx.afterFound = command.Keys().Own, found.After
-	return command.decide(tx)
+	result, err := command.decide(tx)
+	if tx.unknown != nil {
+		result, err, tx.unknown = Result{}, tx.unknown, nil
+	}
+	return result, err
 }

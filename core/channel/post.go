@@ -7,10 +7,12 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Post sends a message.
+// Post sends a message, or a reply.
 type Post struct {
 	Caller
 	Request *protocol.SendRequest
+	// Files are those that the request names, which the caller may attach.
+	Files []*store.File
 }
 
 // Author returns whose message it is.
@@ -28,71 +30,68 @@ func (p *Post) Keys() Keys {
 	return keys
 }
 
-// ChangesMembers implements [Command].
-func (*Post) ChangesMembers() bool { return false }
-
-func (p *Post) decide(tx *Tx) (Result, error) {
-	author := p.Author()
-	if author != p.User && !p.Role.ManagesChannels() {
-		return Result{}, protocol.Errorf(protocol.CodeForbidden, "as_user needs the server or admin role")
-	}
-	if err := p.check(tx, author); err != nil {
-		return Result{}, err
-	}
-	event := tx.append(p.event(tx.State, author))
-	for _, user := range event.Mentions() {
-		mentioned := tx.Members[user].CloneVT()
-		mentioned.LastMentionSeq = event.Seq
-		tx.putMember(mentioned)
-	}
-	if member := tx.Members[author]; member != nil {
-		tx.putMember(tx.markRead(member.CloneVT(), event))
-	}
-	return tx.result(true), nil
-}
-
-func (p *Post) check(s *Tx, author string) error {
-	if err := s.checkRead(p.Caller); err != nil {
-		return err
-	}
-	// A backend speaks in its own name anywhere but between a DM's two users.
-	asBackend := p.Role.ManagesChannels() && author == p.User && KindOf(s.Info) != protocol.KindDM
-	if _, err := s.memberOf(author); err != nil && !asBackend {
-		return err
-	}
-	if err := p.allowed(p.Settings.MembersCanPost, "post"); err != nil {
-		return err
-	}
-	if p.Request.AfterKey != "" && !s.afterFound {
-		return protocol.Errorf(protocol.CodeOutOfOrder, "the message that after_key names is not stored")
+// CheckAuthor returns nil if the caller may speak for the author.
+func (p *Post) CheckAuthor() error {
+	if p.Author() != p.User && !p.Role.ManagesChannels() {
+		return protocol.Errorf(protocol.CodeForbidden, "as_user needs the server or admin role")
 	}
 	return nil
 }
 
-func (p *Post) event(s *State, author string) *store.Event {
-	event := &store.Event{
-		Type:     store.EventType_MESSAGE,
-		UserId:   author,
-		Text:     p.Request.Text,
-		Metadata: unlessNull(p.Request.Metadata),
-		UserIds:  s.mentioned(p.Request.Text, author),
+func (p *Post) readsHistory() bool { return p.Request.ThreadTS != 0 || len(p.Files) > 0 }
+
+func (p *Post) decide(tx *Tx) (Result, error) {
+	if err := p.check(tx); err != nil {
+		return Result{}, err
 	}
-	if author != p.User {
+	event := &store.Event{
+		Type: store.EventType_MESSAGE, UserId: p.Author(),
+		Text: p.Request.Text, Blocks: rawBlocks(p.Request.Blocks), Metadata: unlessNull(p.Request.Metadata), Files: p.Files,
+	}
+	if event.UserId != p.User {
 		event.ActorId = p.User
 	}
-	for _, block := range p.Request.Blocks {
-		event.Blocks = append(event.Blocks, block)
+	tx.findMentions(p.Caller, event, event.UserId)
+	place := p.placeAtTop
+	if p.Request.ThreadTS != 0 {
+		place = p.placeInThread
 	}
-	return event
+	if err := place(tx, event); err != nil {
+		return Result{}, err
+	}
+	for _, file := range event.Files {
+		tx.putRow(tx.ID.Files().Row(file.Id), []byte(store.Number(event.Seq)))
+	}
+	if tx.Info.Temporary && event.UserId == p.User {
+		tx.noteSender(p.Caller, event)
+	}
+	delete(tx.typing, event.UserId)
+	return tx.result(true), nil
 }
 
-// mentioned returns the members, other than author, whom text mentions, once each.
-func (s *State) mentioned(text, author string) []string {
-	var users []string
-	for user := range protocol.Mentions(text) {
-		if member := s.Members[user]; member != nil && user != author {
-			users = append(users, member.UserId)
+func (p *Post) check(tx *Tx) error {
+	if err := cmp.Or(p.CheckAuthor(), tx.checkWrite(p.Caller, p.Author()), p.allowed(p.Settings.MembersCanPost, "post")); err != nil {
+		return err
+	}
+	if p.Request.AfterKey != "" && !tx.afterFound {
+		return protocol.Errorf(protocol.CodeOutOfOrder, "the message that after_key names is not stored")
+	}
+	for _, file := range p.Files {
+		if tx.row(tx.ID.Files().Row(file.Id)) != nil {
+			return protocol.Errorf(protocol.CodeConflict, "file %q is already in a message", file.Id)
 		}
 	}
-	return distinct(users)
+	return nil
+}
+
+func (p *Post) placeAtTop(tx *Tx, event *store.Event) error {
+	if err := tx.doneReading(); err != nil {
+		return err
+	}
+	tx.append(event)
+	tx.recountMentions(event.Seq, nil, event)
+	if member := tx.Members[event.UserId]; member != nil {
+		tx.putMember(tx.markRead(member.CloneVT(), pointOf(event), p.HidesReads))
+	}
+	return nil
 }

@@ -1,78 +1,126 @@
 package channel
 
 import (
-	"errors"
+	"cmp"
 
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// ErrNeedsEvent asks the caller to fetch the receipt's event and try again with
-// [MoveCursor.At] set. Nothing is fetched inside a shard's loop.
-var ErrNeedsEvent = errors.New("the receipt's event is not at hand")
-
 // MoveCursor is a receipt: it raises one of the caller's cursors.
 type MoveCursor struct {
-	Caller
+	Caller `json:"-"`
+	reads
 	Request protocol.ReceiptRequest
-	// At is the event at Request.Seq. It is not needed for the latest one.
-	At *store.Event
 }
 
 // Keys implements [Command]. A cursor only rises, so a receipt needs none.
 func (*MoveCursor) Keys() Keys { return Keys{} }
 
-// ChangesMembers implements [Command].
-func (*MoveCursor) ChangesMembers() bool { return false }
-
 func (m *MoveCursor) decide(tx *Tx) (Result, error) {
-	if err := tx.checkRead(m.Caller); err != nil {
-		return Result{}, err
-	}
-	member, err := tx.memberOf(m.User)
+	member, err := tx.ownRow(m.Caller)
 	if err != nil {
 		return Result{}, err
 	}
-	seq, status := m.Request.Seq, m.Request.Status
+	seq, status, kind := m.Request.Seq, m.Request.Status, KindOf(tx.Info)
 	if seq > tx.Head.Seq {
 		return Result{}, protocol.Errorf(protocol.CodeInvalidArgument, "seq %d is past the channel's latest event, %d", seq, tx.Head.Seq)
 	}
-	cursor := CursorOf(member, status)
-	if seq <= cursor || (status == protocol.StatusDelivered && !KindOf(tx.Info).SharesReceipts()) {
-		return Result{Seq: cursor}, nil
+	if tx.Busy && kind == protocol.KindGroup {
+		return Result{}, overload.Refusal()
+	}
+	cursor, device := cursorOf(member, status), cmp.Or(m.Device, m.Request.Device)
+	rises := seq > cursor && (status == protocol.StatusRead || kind.SharesReceipts())
+	reads := status == protocol.StatusRead && (rises || (seq == cursor && member.Preferences.GetMarkedUnread()))
+	deviceRises := tx.Info.Temporary && seq > deviceCursor(member, device)
+	var point *store.Point
+	if reads {
+		point = tx.pointAt(seq)
+	}
+	if err := tx.doneReading(); err != nil || (!rises && !reads && !deviceRises) {
+		return Result{Seq: cursor}, err
 	}
 	moved := member.CloneVT()
-	switch {
-	case status == protocol.StatusDelivered:
+	if reads {
+		tx.markRead(moved, point, m.HidesReads)
+	} else if rises {
 		moved.DeliveredSeq = seq
 		tx.stampReceipt(moved)
-	case seq == tx.Head.Seq:
-		tx.markRead(moved, &store.Event{Seq: seq, Ts: tx.Head.Ts, MessageCount: tx.Head.MessageCount})
-	case m.At != nil:
-		tx.markRead(moved, m.At)
-	default:
-		return Result{}, ErrNeedsEvent
+	}
+	if deviceRises {
+		tx.raiseDevice(moved, device, seq)
 	}
 	tx.putMember(moved)
-	tx.Receipts = append(tx.Receipts, protocol.Receipt{ChannelID: tx.ID.ID, Seq: seq, Status: status, UserID: member.UserId})
-	return Result{Seq: seq, Changed: true}, nil
+	if rises {
+		tx.announceReceipt(protocol.Receipt{ChannelID: tx.ID.ID, Seq: seq, Status: status, UserID: m.User}, moved, member.DeliveredSeq)
+	}
+	return Result{Seq: cursorOf(moved, status), Changed: true}, nil
 }
 
-// CursorOf returns where one of a member's cursors stands.
-func CursorOf(member *store.Member, status protocol.ReceiptStatus) uint64 {
+// announceReceipt tells only the reader's own devices, but in a DM or group.
+func (tx *Tx) announceReceipt(receipt protocol.Receipt, member *store.Member, wasDelivered uint64) {
+	notice := func() any {
+		return &protocol.ReceiptNotice{Header: protocol.Header{Type: protocol.TypeReceipt}, Receipt: receipt}
+	}
+	if !KindOf(tx.Info).SharesReceipts() || (receipt.Status == protocol.StatusRead && member.HidesReads) {
+		tx.tell(member.UserId, notice())
+		if receipt.Status = protocol.StatusDelivered; member.DeliveredSeq == wasDelivered {
+			return
+		}
+	}
+	tx.Notices = append(tx.Notices, Notice{Frame: notice()})
+}
+
+func cursorOf(member *store.Member, status protocol.ReceiptStatus) uint64 {
 	if status == protocol.StatusRead {
 		return member.ReadSeq
 	}
 	return member.DeliveredSeq
 }
 
-// markRead moves the cursors of member, a row that nobody else has yet, up to event.
-func (tx *Tx) markRead(member *store.Member, event *store.Event) *store.Member {
-	member.ReadSeq, member.ReadTs, member.ReadCount = event.Seq, event.Ts, event.MessageCount
+// shownReadSeq returns the read cursor that other members see.
+func shownReadSeq(member *store.Member) uint64 {
+	if member.HidesReads {
+		return member.ShownReadSeq
+	}
+	return member.ReadSeq
+}
+
+func pointOf(event *store.Event) *store.Point {
+	return &store.Point{Seq: event.GetSeq(), Ts: event.GetTs(), MessageCount: event.GetMessageCount()}
+}
+
+func (tx *Tx) pointAt(seq uint64) *store.Point {
+	period := tx.Marks.ExpiredIn(seq)
+	switch {
+	case seq == tx.Head.Seq:
+		return &store.Point{Seq: seq, Ts: tx.Head.Ts, MessageCount: tx.Head.MessageCount}
+	case period == nil:
+		return pointOf(tx.event(seq))
+	case seq == period.Expired.Seq:
+		return period.Expired
+	}
+	// What has expired is not unread wherever in it the cursor stands.
+	return &store.Point{Seq: seq, Ts: period.Start.GetTs(), MessageCount: period.Start.GetMessageCount()}
+}
+
+// markRead moves the cursors of member, a row that nobody else has yet, up to a point.
+func (tx *Tx) markRead(member *store.Member, to *store.Point, hidden bool) *store.Member {
+	if member.ShownReadSeq = shownReadSeq(member); !hidden {
+		member.ShownReadSeq = 0
+	}
+	member.HidesReads = hidden
+	member.ReadSeq, member.ReadTs, member.ReadCount = to.Seq, max(member.ReadTs, to.Ts), max(member.ReadCount, to.MessageCount)
+	member.Mentions = above(member.Mentions, to.Seq)
 	if KindOf(tx.Info).SharesReceipts() {
-		member.DeliveredSeq = max(member.DeliveredSeq, event.Seq)
+		member.DeliveredSeq = max(member.DeliveredSeq, to.Seq)
 	}
 	tx.stampReceipt(member)
+	if preferences := member.Preferences; preferences.GetMarkedUnread() {
+		preferences.MarkedUnread, preferences.UnreadFromTs = false, 0
+		tx.announcePreferences(member)
+	}
 	return member
 }
 

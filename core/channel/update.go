@@ -1,38 +1,86 @@
 package channel
 
 import (
-	"bytes"
 	"cmp"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Update changes a channel's name or metadata.
+// Update changes a channel's name, metadata or options.
 type Update struct {
-	Caller
-	Request *protocol.UpdateChannelRequest
+	Caller  `json:"-"`
+	Request protocol.UpdateChannelRequest
 }
 
-// ChangesMembers implements [Command].
-func (*Update) ChangesMembers() bool { return false }
+// Indexed implements [Command]: a public channel is found by its name.
+func (u *Update) Indexed() bool { return u.Request.Name != nil }
 
 func (u *Update) decide(tx *Tx) (Result, error) {
-	if err := cmp.Or(tx.checkRead(u.Caller), tx.checkOwner(u.Caller, "change it")); err != nil {
+	if err := tx.checkRead(u.Caller); err != nil {
 		return Result{}, err
 	}
-	info := tx.Info.CloneVT()
-	if u.Request.Name != nil {
-		info.Name = *u.Request.Name
+	r, info := u.Request, tx.Info.CloneVT()
+	info.Name, info.Topic = *cmp.Or(r.Name, &info.Name), *cmp.Or(r.Topic, &info.Topic)
+	info.Archived, info.HidesEarlierHistory = *cmp.Or(r.Archived, &info.Archived), *cmp.Or(r.HidesEarlierHistory, &info.HidesEarlierHistory)
+	if r.Metadata != nil {
+		info.Metadata = unlessNull(r.Metadata)
 	}
-	if u.Request.Metadata != nil {
-		info.Metadata = unlessNull(u.Request.Metadata)
+	if err := u.checkAllowed(tx, !proto.Equal(info, tx.Info)); err != nil {
+		return Result{}, err
 	}
-	if info.Name == tx.Info.Name && bytes.Equal(info.Metadata, tx.Info.Metadata) {
+	if r.DisappearAfter != nil {
+		info.DisappearAfter = microseconds(*r.DisappearAfter)
+	}
+	if proto.Equal(info, tx.Info) {
 		return tx.result(false), nil
 	}
+	if info.Archived && tx.Info.Archived {
+		return Result{}, tx.checkNotArchived()
+	}
+	relives := info.DisappearAfter != tx.Info.DisappearAfter
+	if relives {
+		if err := tx.checkNewPeriod(u.Caller, info); err != nil {
+			return Result{}, err
+		}
+		tx.closePeriod()
+	}
 	tx.putInfo(info)
-	tx.append(&store.Event{Type: store.EventType_CHANNEL_UPDATED, UserId: u.User, Info: info})
+	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_UPDATED, UserId: u.User, Info: info})
+	if relives {
+		tx.openPeriod(event)
+	}
+	return tx.result(true), nil
+}
+
+// checkAllowed lets either user of a DM, which has no owner, set disappear_after alone.
+func (u *Update) checkAllowed(tx *Tx, changesMore bool) error {
+	if KindOf(tx.Info) == protocol.KindDM && !changesMore && u.Request.DisappearAfter != nil && !u.Role.ManagesChannels() {
+		return tx.checkWrite(u.Caller, u.User)
+	}
+	return tx.checkOwner(u.Caller, "change it")
+}
+
+// DeleteChannel hides a channel from everyone, for good. Its id is never used again.
+type DeleteChannel struct {
+	Caller `json:"-"`
+}
+
+// Indexed implements [Command].
+func (*DeleteChannel) Indexed() bool { return true }
+
+func (d *DeleteChannel) decide(tx *Tx) (Result, error) {
+	if err := cmp.Or(tx.checkRead(d.Caller), tx.checkOwner(d.Caller, "delete it"), d.allowed(d.Settings.MembersCanDelete, "delete channels")); err != nil {
+		return Result{}, err
+	}
+	event := tx.append(&store.Event{Type: store.EventType_CHANNEL_DELETED, UserId: d.User})
+	info := tx.Info.CloneVT()
+	info.DeletedTs = event.Ts
+	tx.putInfo(info)
+	tx.putLast(nil)
+	tx.expireEverything()
 	return tx.result(true), nil
 }
 

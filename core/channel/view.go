@@ -16,15 +16,14 @@ type View struct {
 	// Unreachable names the regions that could hold the channel and did not answer.
 	// If there are any, nothing below is known.
 	Unreachable []string
-	// Info and Head are nil if the channel does not exist.
-	Info *store.Info
-	Head *store.Head
-	// Member is the user's row, or nil.
-	Member *store.Member
+	// Seat has no Member once the channel is deleted.
+	store.Seat
 	// Members is everyone in a DM or group, in no order, if the [Query] asked.
 	Members []*store.Member
-	// Tail is the latest events, which the store may not have yet.
+	// Tail is the latest events, and Rows the latest changes to rows, in order. The
+	// store may not have them yet.
 	Tail []*store.Event
+	Rows []*store.Row
 }
 
 // Query says whom a [View] is for.
@@ -34,6 +33,9 @@ type Query struct {
 	// after MovedAfter.
 	WithMembers bool
 	MovedAfter  protocol.TS
+	// Brief says that no history will be read but for a [Badge] that is not whole, so
+	// other views may lack their Tail and Rows.
+	Brief bool
 }
 
 // WantsMembers reports whether v is to have its Members filled.
@@ -58,21 +60,11 @@ func RegionsDown(regions ...string) *protocol.Error {
 func (v *View) StoredThrough() uint64 { return v.Head.GetSeq() - uint64(len(v.Tail)) }
 
 // HiddenThrough returns the seq up to which events are hidden from the caller.
-func (v *View) HiddenThrough(c Caller) uint64 {
-	if c.Role.ManagesChannels() {
-		return 0
-	}
-	return v.Member.GetHiddenThrough()
-}
+func (v *View) HiddenThrough(c Caller) uint64 { return hiddenThrough(c, v.Member) }
 
-// Unread returns how many of other people's messages follow the member's cursor.
-// A member's own messages move the cursor, so none of those can.
-func (v *View) Unread() uint64 {
-	if v.Member == nil {
-		return 0
-	}
-	// Read from the store, a member's row can be newer than the head.
-	return v.Head.MessageCount - min(v.Member.ReadCount, v.Head.MessageCount)
+// Shows reports whether the event at seq is neither hidden from the caller nor expired.
+func (v *View) Shows(c Caller, seq uint64) bool {
+	return seq > v.HiddenThrough(c) && seq <= v.Head.Seq && v.Marks.ExpiredIn(seq) == nil
 }
 
 // Receipts returns the cursors that the user may see and that moved after since.
@@ -86,12 +78,20 @@ func (v *View) Receipts(since protocol.TS) []protocol.Receipt {
 		if member.ReceiptTime <= int64(since) {
 			continue
 		}
-		receipt := protocol.Receipt{ChannelID: v.ID.ID, UserID: member.UserId, Status: protocol.StatusRead, Seq: member.ReadSeq}
+		receipt := protocol.Receipt{ChannelID: v.ID.ID, UserID: member.UserId, Status: protocol.StatusRead, Seq: v.readSeqOf(member)}
 		receipts = append(receipts, receipt)
-		if member.DeliveredSeq > member.ReadSeq {
+		if member.DeliveredSeq > receipt.Seq {
 			receipt.Status, receipt.Seq = protocol.StatusDelivered, member.DeliveredSeq
 			receipts = append(receipts, receipt)
 		}
 	}
 	return receipts
+}
+
+// readSeqOf returns a member's read cursor as the view's user sees it.
+func (v *View) readSeqOf(member *store.Member) uint64 {
+	if member.UserId == v.Member.GetUserId() {
+		return member.ReadSeq
+	}
+	return shownReadSeq(member)
 }

@@ -25,7 +25,10 @@ type Backend interface {
 	ChannelsOf(ctx context.Context, workspace, user string) (ids, missing []string, err error)
 	// Members is that of [store.Channels].
 	Members(ctx context.Context, id store.ChannelID, after string, limit int) ([]*store.Member, error)
-	store.History
+	// PublicChannels is that of the package history, from every region, in any order.
+	PublicChannels(ctx context.Context, workspace, query, after string, limit int) (ids, missing []string, err error)
+	// HistoryIn returns the store of the region that a view names.
+	HistoryIn(region string) store.History
 	// Registry is that of each workspace's home.
 	store.Registry
 }
@@ -33,14 +36,14 @@ type Backend interface {
 // parallelReads bounds one request's reads in flight. In a cluster each is a round trip.
 const parallelReads = 32
 
-// eachView calls read for every view, side by side, and returns the results in order.
-func eachView[T any](ctx context.Context, views []*channel.View, read func(context.Context, *channel.View) (T, error)) ([]T, error) {
-	results := make([]T, len(views))
+// each calls read for every item, side by side, and returns the results in order.
+func each[In, Out any](ctx context.Context, items []In, read func(context.Context, In) (Out, error)) ([]Out, error) {
+	results := make([]Out, len(items))
 	reading, ctx := errgroup.WithContext(ctx)
-	for first := range min(len(views), parallelReads) {
+	for first := range min(len(items), parallelReads) {
 		reading.Go(func() (err error) {
-			for i := first; i < len(views) && err == nil; i += parallelReads {
-				results[i], err = read(ctx, views[i])
+			for i := first; i < len(items) && err == nil; i += parallelReads {
+				results[i], err = read(ctx, items[i])
 			}
 			return err
 		})

@@ -3,104 +3,132 @@ package chat
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// describeStep is how many channels of a list are read before its size is checked.
-const describeStep = 128
-
 // Channel returns one channel.
 func (s *Service) Channel(ctx context.Context, c channel.Caller, channelID string) (*protocol.Channel, error) {
-	view, err := s.view(ctx, c, channelID, false)
+	view, err := s.viewWith(ctx, c, channelID, channel.Query{Brief: true})
 	if err != nil {
 		return nil, err
 	}
-	described, err := s.describe(ctx, c, view)
-	return &described.Channel, err
+	described, err := s.describe(ctx, c, []*channel.View{view})
+	if err != nil {
+		return nil, err
+	}
+	return &described[0], nil
 }
 
-// UpdateChannel changes a channel's name or metadata.
+// UpdateChannel changes a channel's name, metadata or options.
 func (s *Service) UpdateChannel(ctx context.Context, c channel.Caller, channelID string, update *protocol.UpdateChannelRequest) (*protocol.Channel, error) {
 	if err := update.Validate(); err != nil {
 		return nil, err
 	}
-	if _, err := s.do(ctx, c, channelID, &channel.Update{Caller: c, Request: update}); err != nil {
+	if _, err := s.do(ctx, channelID, &channel.Update{Caller: c, Request: *update}); err != nil {
 		return nil, err
 	}
 	return s.Channel(ctx, c, channelID)
 }
 
+// SetPreferences changes the caller's own choices for a channel.
+func (s *Service) SetPreferences(ctx context.Context, c channel.Caller, channelID string, update *protocol.PreferencesUpdate) (*protocol.Channel, error) {
+	if err := update.Validate(); err != nil {
+		return nil, err
+	}
+	if _, err := s.do(ctx, channelID, &channel.SetPreferences{Caller: c, Request: *update}); err != nil {
+		return nil, err
+	}
+	return s.Channel(ctx, c, channelID)
+}
+
+// DeleteChannel hides a channel from everyone, for good.
+func (s *Service) DeleteChannel(ctx context.Context, c channel.Caller, channelID string) (*protocol.ChannelDeleted, error) {
+	result, err := s.do(ctx, channelID, &channel.DeleteChannel{Caller: c})
+	return &protocol.ChannelDeleted{ChannelID: channelID, Seq: result.Seq}, err
+}
+
 // Channels returns a page of the caller's channels, latest activity first.
-func (s *Service) Channels(ctx context.Context, c channel.Caller, page Page) (*protocol.ChannelPage, error) {
+func (s *Service) Channels(ctx context.Context, c channel.Caller, withHidden bool, page Page) (*protocol.ChannelPage, error) {
 	after, err := page.start()
 	if err != nil {
 		return nil, err
 	}
-	ids, missing, err := s.Backend.ChannelsOf(ctx, c.Workspace, c.User)
+	views, missing, err := s.Memberships(ctx, c.Workspace, channel.Query{User: c.User, Brief: true})
 	if err != nil {
-		return nil, fmt.Errorf("list channels: %w", err)
+		return nil, err
 	}
-	views, err := s.Backend.Views(ctx, c.Workspace, ids, channel.Query{User: c.User})
+	views = slices.DeleteFunc(views, func(v *channel.View) bool { return !withHidden && v.Preferences(0).Hidden })
+	activity := func(v *channel.View) cursor { return cursor{number: uint64(v.Head.Ts), text: v.ID.ID} }
+	return s.channelPage(ctx, c, latestFirst(views, activity, after), page.limit(protocol.MaxPageItems), activity, missing)
+}
+
+// Browse returns a page of the workspace's public channels, by id, whose name or id
+// holds query.
+func (s *Service) Browse(ctx context.Context, c channel.Caller, query string, page Page) (*protocol.ChannelPage, error) {
+	after, err := page.start()
+	if err = cmp.Or(err, c.CheckBrowse()); err != nil {
+		return nil, err
+	}
+	limit := page.limit(protocol.DefaultPageItems)
+	ids, missing, err := s.Backend.PublicChannels(ctx, c.Workspace, query, after.text, limit+1)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(ids)
+	views, err := s.Backend.Views(ctx, c.Workspace, ids[:min(len(ids), limit)], channel.Query{User: c.User, Brief: true})
 	if err != nil {
 		return nil, err
 	}
 	views = slices.DeleteFunc(views, func(v *channel.View) bool {
 		missing = union(missing, v.Unreachable)
-		return v.Member == nil || (after != cursor{} && byActivity(activityOf(v), after) <= 0)
+		return v.CheckRead(c) != nil
 	})
-	slices.SortFunc(views, func(a, b *channel.View) int { return byActivity(activityOf(a), activityOf(b)) })
+	result, err := s.channelPage(ctx, c, views, limit, func(v *channel.View) cursor { return cursor{text: v.ID.ID} }, missing)
+	if !result.HasMore && len(ids) > limit {
+		result.Paging = cursor{text: ids[limit-1]}.more()
+	}
+	return result, err
+}
 
-	result := &protocol.ChannelPage{MissingRegions: missing}
-	room := protocol.MaxPageBytes
-	for step := range slices.Chunk(views[:min(len(views), page.limit(protocol.MaxPageItems))], describeStep) {
-		if room <= 0 {
-			break
+func (s *Service) channelPage(ctx context.Context, c channel.Caller, views []*channel.View, limit int, place func(*channel.View) cursor, missing []string) (result *protocol.ChannelPage, err error) {
+	count := 0
+	for room := protocol.MaxPageBytes; count < min(len(views), limit) && room > 0; count++ {
+		room -= views[count].Info.SizeVT() + views[count].Last.Weight()
+	}
+	if result = (&protocol.ChannelPage{MissingRegions: missing}); count < len(views) {
+		result.Paging = place(views[count-1]).more()
+	}
+	result.Channels, err = s.describe(ctx, c, views[:count])
+	return result, err
+}
+
+// describe returns channels in full.
+func (s *Service) describe(ctx context.Context, c channel.Caller, views []*channel.View) ([]protocol.Channel, error) {
+	channels, err := s.Summarize(ctx, views)
+	for i := range channels {
+		channels[i].LastMessage = views[i].LastMessage(c)
+	}
+	return channels, err
+}
+
+// Summarize returns channels as their views' user sees them, without their last
+// messages. It reads only for the few whose badges are not whole.
+func (s *Service) Summarize(ctx context.Context, views []*channel.View) ([]protocol.Channel, error) {
+	channels, now := make([]protocol.Channel, len(views)), s.now()
+	var partial []int
+	for i, view := range views {
+		badge := view.Badge()
+		channels[i] = view.Public(now)
+		if channels[i].UnreadCount, channels[i].MentionCount = badge.Unread, badge.Mentions; !badge.Whole() {
+			partial = append(partial, i)
 		}
-		all, err := eachView(ctx, step, func(ctx context.Context, view *channel.View) (description, error) { return s.describe(ctx, c, view) })
-		if err != nil {
-			return nil, err
-		}
-		for i := 0; i < len(all) && room > 0; i++ {
-			result.Channels, room = append(result.Channels, all[i].Channel), room-all[i].bytes
-		}
 	}
-	if n := len(result.Channels); n < len(views) {
-		result.Paging = activityOf(views[n-1]).more()
-	}
-	return result, nil
-}
-
-func activityOf(v *channel.View) cursor { return cursor{number: uint64(v.Head.Ts), text: v.ID.ID} }
-
-func byActivity(a, b cursor) int {
-	return cmp.Or(cmp.Compare(b.number, a.number), cmp.Compare(a.text, b.text))
-}
-
-// summarize returns a channel without its last message.
-func (s *Service) summarize(ctx context.Context, view *channel.View) (summary protocol.Channel, err error) {
-	summary = view.Public()
-	summary.MentionCount, err = s.history().UnreadMentions(ctx, view)
-	return summary, err
-}
-
-// description is a channel in full, and about how many bytes that is.
-type description struct {
-	protocol.Channel
-	bytes int
-}
-
-func (s *Service) describe(ctx context.Context, c channel.Caller, view *channel.View) (d description, err error) {
-	if d.Channel, err = s.summarize(ctx, view); err != nil {
-		return d, err
-	}
-	last, err := s.history().LastMessage(ctx, view, view.HiddenThrough(c))
-	if last != nil {
-		d.LastMessage = new(channel.PublicEvent(view.ID.ID, last).Message)
-	}
-	d.bytes = view.Info.SizeVT() + last.Weight()
-	return d, err
+	_, err := each(ctx, partial, func(ctx context.Context, i int) (_ struct{}, err error) {
+		channels[i].UnreadCount, channels[i].MentionCount, err = s.history(views[i]).Counts(ctx)
+		return struct{}{}, err
+	})
+	return channels, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"strings"
 
 	"github.com/dunlin-im/dunlin/core/channel"
@@ -27,7 +26,7 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 	id := cmp.Or(request.ID, "c"+strings.ToLower(rand.Text()[:generatedIDChars]))
 	var result channel.Result
 	if create.Pair() != nil {
-		id, result, err = s.openDM(ctx, c, id, create)
+		id, result, err = s.openDM(ctx, id, create)
 	} else if err = create.Allowed(); err == nil { // before a region is claimed for it
 		result, err = s.create(ctx, id, create)
 	}
@@ -35,6 +34,9 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 		return nil, false, err
 	}
 	found, err := s.Channel(ctx, c, id)
+	if err == nil && found.Hidden {
+		found, err = s.SetPreferences(ctx, c, id, &protocol.PreferencesUpdate{Hidden: new(false)})
+	}
 	return found, result.Changed, err
 }
 
@@ -42,26 +44,5 @@ func (s *Service) create(ctx context.Context, id string, create *channel.Create)
 	if err := s.Backend.Place(ctx, store.ChannelID{Workspace: create.Workspace, ID: id}, create.Request.Region); err != nil {
 		return channel.Result{}, err
 	}
-	return s.do(ctx, create.Caller, id, create)
-}
-
-// openDM first claims an id for the pair, so that two users who open their DM at
-// once create the same channel. A claim whose channel was never made is taken up by
-// the next caller, and one on the id of some other channel is replaced.
-func (s *Service) openDM(ctx context.Context, c channel.Caller, wanted string, create *channel.Create) (id string, result channel.Result, err error) {
-	name := store.RecordName{Workspace: c.Workspace, Group: "dm\n" + strings.Join(create.Pair(), "\n")}
-	claim, err := s.Backend.Get(ctx, name)
-	for err == nil {
-		if claim != nil {
-			id = string(claim)
-			result, err = s.create(ctx, id, create)
-			if id == wanted || !protocol.HasCode(err, protocol.CodeConflict) {
-				return id, result, err
-			}
-		}
-		if err = create.Allowed(); err == nil {
-			claim, err = s.Backend.Swap(ctx, name, claim, []byte(wanted))
-		}
-	}
-	return "", result, fmt.Errorf("claim a dm: %w", err)
+	return s.do(ctx, id, create)
 }

@@ -19,7 +19,7 @@ func (s *Service) AddMembers(ctx context.Context, c channel.Caller, channelID st
 	}
 	changed := &protocol.MembersChanged{ChannelID: channelID}
 	for _, command := range channel.NewAddMembers(c, add.UserIDs) {
-		if err := s.changeMembers(ctx, c, command, changed); err != nil {
+		if err := s.changeMembers(ctx, command, changed); err != nil {
 			return nil, err
 		}
 	}
@@ -32,14 +32,26 @@ func (s *Service) RemoveMember(ctx context.Context, c channel.Caller, channelID,
 		return nil, err
 	}
 	changed := &protocol.MembersChanged{ChannelID: channelID}
-	return changed, s.changeMembers(ctx, c, &channel.RemoveMember{Caller: c, Target: user}, changed)
+	return changed, s.changeMembers(ctx, &channel.RemoveMember{Caller: c, Target: user}, changed)
 }
 
-func (s *Service) changeMembers(ctx context.Context, c channel.Caller, command channel.Command, changed *protocol.MembersChanged) error {
-	result, err := s.do(ctx, c, changed.ChannelID, command)
+// UpdateMember makes a member an owner, or an ordinary member.
+func (s *Service) UpdateMember(ctx context.Context, c channel.Caller, channelID, user string, update *protocol.UpdateMemberRequest) (*protocol.MembersChanged, error) {
+	if update.Owner == nil {
+		return nil, protocol.Errorf(protocol.CodeInvalidArgument, "owner is required")
+	}
+	if err := protocol.CheckID("user_id", user); err != nil {
+		return nil, err
+	}
+	changed := &protocol.MembersChanged{ChannelID: channelID}
+	return changed, s.changeMembers(ctx, &channel.SetOwner{Caller: c, Target: user, Owner: *update.Owner}, changed)
+}
+
+func (s *Service) changeMembers(ctx context.Context, command channel.Command, changed *protocol.MembersChanged) error {
+	result, err := s.do(ctx, changed.ChannelID, command)
 	changed.Seq, changed.MemberCount = result.Seq, result.MemberCount
 	for _, member := range result.Members {
-		changed.Members = append(changed.Members, channel.PublicMember(member, false))
+		changed.Members = append(changed.Members, channel.PublicMember(member))
 	}
 	return err
 }
@@ -50,7 +62,7 @@ func (s *Service) Members(ctx context.Context, c channel.Caller, channelID strin
 	if err != nil {
 		return nil, err
 	}
-	view, err := s.view(ctx, c, channelID, true)
+	view, err := s.viewWith(ctx, c, channelID, channel.Query{WithMembers: true, Brief: true})
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +80,23 @@ func (s *Service) Members(ctx context.Context, c channel.Caller, channelID strin
 		members = members[:limit]
 		result.Paging = cursor{text: members[limit-1].UserId}.more()
 	}
+	var disabled map[string]bool
+	if withCursors {
+		// Ticks are shown even while the workspace's home, which knows this, is down.
+		disabled, _ = s.People.Disabled(ctx, c.Workspace, userIDs(members))
+	}
 	for _, member := range members {
-		result.Members = append(result.Members, channel.PublicMember(member, withCursors))
+		public := view.PublicMember(member)
+		public.Disabled = disabled[member.UserId]
+		result.Members = append(result.Members, public)
 	}
 	return result, nil
+}
+
+func userIDs(members []*store.Member) []string {
+	users := make([]string, len(members))
+	for i, member := range members {
+		users[i] = member.UserId
+	}
+	return users
 }

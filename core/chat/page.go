@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,4 +46,13 @@ func (p Page) start() (cursor, error) {
 		return cursor{}, protocol.Errorf(protocol.CodeInvalidArgument, "cursor is not the next_cursor of an earlier page")
 	}
 	return c, nil
+}
+
+// latestFirst sorts items in place by their activity, a time and then a name, and
+// returns those that follow a page's start.
+func latestFirst[T any](items []T, activity func(T) cursor, after cursor) []T {
+	order := func(a, b cursor) int { return cmp.Or(cmp.Compare(b.number, a.number), cmp.Compare(a.text, b.text)) }
+	items = slices.DeleteFunc(items, func(item T) bool { return after != cursor{} && order(activity(item), after) <= 0 })
+	slices.SortFunc(items, func(a, b T) int { return order(activity(a), activity(b)) })
+	return items
 }

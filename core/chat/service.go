@@ -7,54 +7,117 @@ package chat
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/history"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Service carries out requests.
+// Service carries out requests. Its fields are set before any arrives.
 type Service struct {
 	Backend Backend
+	Load    *overload.Gauge
 	Now     func() time.Time
-	Logger  *slog.Logger
+	// Go runs a task beside the caller, for as long as the core runs.
+	Go     func(task func(context.Context))
+	Logger *slog.Logger
+
+	People People
+	// Screens are passed in order.
+	Screens []Screen
+	// Copies are what other features keep of a channel's events.
+	Copies []Copies
+
+	lanes lanes
 }
 
-func (s *Service) history() history.Reader { return history.Reader{Store: s.Backend} }
+// People is what chat needs to know of users.
+type People interface {
+	// Blocks reports whether blocker blocks blocked.
+	Blocks(ctx context.Context, workspace, blocker, blocked string) (bool, error)
+	// Disabled returns those of users who are.
+	Disabled(ctx context.Context, workspace string, users []string) (map[string]bool, error)
+	// Devices returns the names of the user's devices that were seen within
+	// [protocol.TemporaryLifetime].
+	Devices(ctx context.Context, workspace, user string) ([]string, error)
+}
+
+func (s *Service) history(view *channel.View) history.Reader {
+	return history.Reader{Store: s.Backend.HistoryIn(view.Region), View: view}
+}
+
+func (s *Service) now() protocol.TS { return protocol.TSOf(s.Now()) }
 
 // Refusal returns what a client is told of an error.
 func (s *Service) Refusal(err error) *protocol.Error { return shard.Explain(s.Logger, err) }
 
-func request(c channel.Caller, channelID string, command channel.Command, replier shard.Replier) *shard.Request {
-	return &shard.Request{Channel: store.ChannelID{Workspace: c.Workspace, ID: channelID}, Command: command, Replier: replier}
+// waiter is a replier whose caller may stop waiting.
+type waiter struct {
+	shard.Waiter
+	abandoned <-chan struct{}
+}
+
+// Await runs one of the Start methods, and waits for the outcome.
+func Await(ctx context.Context, start func(shard.Replier) error) (channel.Result, error) {
+	w := waiter{shard.NewWaiter(), ctx.Done()}
+	if err := start(w); err != nil {
+		return channel.Result{}, err
+	}
+	return w.Wait(ctx)
+}
+
+func (s *Service) submit(id store.ChannelID, command channel.Command, replier shard.Replier) error {
+	w, _ := replier.(waiter)
+	return s.Backend.Submit(&shard.Request{Channel: id, Command: command, Replier: replier, Abandoned: w.abandoned})
 }
 
 // do runs a command and waits for its outcome.
-func (s *Service) do(ctx context.Context, c channel.Caller, channelID string, command channel.Command) (channel.Result, error) {
+func (s *Service) do(ctx context.Context, channelID string, command channel.Command) (channel.Result, error) {
 	if err := protocol.CheckChannelID("the channel's id", channelID); err != nil {
 		return channel.Result{}, err
 	}
-	waiter := shard.NewWaiter()
-	r := request(c, channelID, command, waiter)
-	r.Abandoned = ctx.Done()
-	if err := s.Backend.Submit(r); err != nil {
-		return channel.Result{}, err
-	}
-	return waiter.Wait(ctx)
+	id := store.ChannelID{Workspace: command.Origin().Workspace, ID: channelID}
+	return Await(ctx, func(replier shard.Replier) error { return s.submit(id, command, replier) })
 }
 
-// view returns a view of a channel that the caller may read.
-func (s *Service) view(ctx context.Context, c channel.Caller, channelID string, withMembers bool) (*channel.View, error) {
+// View returns a view of a channel that the caller may read.
+func (s *Service) View(ctx context.Context, c channel.Caller, channelID string) (*channel.View, error) {
+	return s.viewWith(ctx, c, channelID, channel.Query{})
+}
+
+func (s *Service) viewWith(ctx context.Context, c channel.Caller, channelID string, query channel.Query) (*channel.View, error) {
 	if err := protocol.CheckChannelID("the channel's id", channelID); err != nil {
 		return nil, err
 	}
-	views, err := s.Backend.Views(ctx, c.Workspace, []string{channelID}, channel.Query{User: c.User, WithMembers: withMembers})
+	query.User = c.User
+	views, err := s.Backend.Views(ctx, c.Workspace, []string{channelID}, query)
 	if err != nil {
 		return nil, err
 	}
 	return views[0], views[0].CheckRead(c)
+}
+
+// Memberships returns a view of each channel that a user is in, in no order, and the
+// regions that did not answer.
+func (s *Service) Memberships(ctx context.Context, workspace string, query channel.Query) (views []*channel.View, missing []string, err error) {
+	ids, missing, err := s.Backend.ChannelsOf(ctx, workspace, query.User)
+	if err != nil {
+		return nil, nil, fmt.Errorf("list channels: %w", err)
+	}
+	views, err = s.Backend.Views(ctx, workspace, ids, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	views = slices.DeleteFunc(views, func(v *channel.View) bool {
+		missing = union(missing, v.Unreachable)
+		return v.Member == nil
+	})
+	return views, missing, nil
 }

@@ -45,7 +45,7 @@ func (s *Service) StartSync(ctx context.Context, c channel.Caller, request *prot
 	if err := request.Validate(); err != nil {
 		return Sync{}, err
 	}
-	sync := Sync{request: request, asOf: protocol.TSOf(s.Now()), channels: slices.Collect(maps.Keys(request.Cursors))}
+	sync := Sync{request: request, asOf: s.now(), channels: slices.Collect(maps.Keys(request.Cursors))}
 	if !request.Partial {
 		joined, missing, err := s.Backend.ChannelsOf(ctx, c.Workspace, c.User)
 		if err != nil {
@@ -112,15 +112,15 @@ func (s *Service) readParts(ctx context.Context, p *syncPage) ([]syncPart, error
 	if err != nil {
 		return nil, err
 	}
-	return eachView(ctx, views, func(ctx context.Context, view *channel.View) (part syncPart, err error) {
+	return each(ctx, views, func(ctx context.Context, view *channel.View) (part syncPart, err error) {
 		part.view = view
 		cursor, known := p.request.Cursors[view.ID.ID]
 		if view.Member == nil {
 			return part, nil
 		}
 		if !known {
-			summary, err := s.summarize(ctx, view)
-			part.summary = &summary
+			summaries, err := s.Summarize(ctx, []*channel.View{view})
+			part.summary = &summaries[0]
 			return part, err
 		}
 		if part.span = p.left; !begun {
@@ -151,6 +151,10 @@ func (p *syncPage) add(part *syncPart) bool {
 	}
 	if part.span.after < part.span.through {
 		return false
+	}
+	if part.summary == nil && view.Member.GetPreferences().GetChangedAt() > int64(p.since) {
+		p.synced.Preferences = append(p.synced.Preferences, protocol.ChannelPreferences{ChannelID: view.ID.ID, Preferences: view.Preferences(p.asOf)})
+		p.listed += summaryBytes
 	}
 	if view.Member != nil {
 		for _, receipt := range view.Receipts(p.since) {

@@ -30,9 +30,12 @@ const (
 	methodExisting
 	methodMembers
 	methodBucketOf
-	methodSeqAt
+	methodBucketAt
 	methodEvents
-	methodCountMentions
+	methodEventsAt
+	methodRows
+	methodScanRows
+	methodPublicChannels
 )
 
 // callTimeout bounds the serving of one call.
@@ -125,7 +128,8 @@ func (n *Node) dispatch(ctx context.Context, number uint32, request []byte) ([]b
 		return serve(ctx, n, namedMethod(), request)
 	case methodAdopt, methodGetRecord, methodSwapRecord, methodPutRecord, methodListRecords:
 		return serve(ctx, n, recordMethod(number), request)
-	case methodChannelsOf, methodExisting, methodMembers, methodBucketOf, methodSeqAt, methodEvents, methodCountMentions:
+	case methodChannelsOf, methodExisting, methodMembers, methodBucketOf, methodBucketAt, methodEvents, methodEventsAt,
+		methodRows, methodScanRows, methodPublicChannels:
 		return serve(ctx, n, readMethod(number), request)
 	default:
 		return nil, fmt.Errorf("another core called method %d, which this version does not have", number)

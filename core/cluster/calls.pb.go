@@ -173,17 +173,14 @@ type Command struct {
 	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	Role  string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
 	// The workspace's settings as JSON, unless they are the defaults.
-	Settings []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
-	RelayKey string `protobuf:"bytes,10,opt,name=relay_key,json=relayKey,proto3" json:"relay_key,omitempty"`
-	// Types that are valid to be assigned to Kind:
-	//
-	//	*Command_Post
-	//	*Command_MoveCursor
-	//	*Command_Create
-	//	*Command_Update
-	//	*Command_AddMembers
-	//	*Command_RemoveMember
-	Kind          isCommand_Kind `protobuf_oneof:"kind"`
+	Settings   []byte `protobuf:"bytes,3,opt,name=settings,proto3" json:"settings,omitempty"`
+	RelayKey   string `protobuf:"bytes,10,opt,name=relay_key,json=relayKey,proto3" json:"relay_key,omitempty"`
+	Device     string `protobuf:"bytes,11,opt,name=device,proto3" json:"device,omitempty"`
+	HidesReads bool   `protobuf:"varint,12,opt,name=hides_reads,json=hidesReads,proto3" json:"hides_reads,omitempty"`
+	// Sends are most of the traffic. Any other command is its name, and its fields as JSON.
+	Post          *Post  `protobuf:"bytes,4,opt,name=post,proto3" json:"post,omitempty"`
+	Name          string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Fields        []byte `protobuf:"bytes,6,opt,name=fields,proto3" json:"fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,106 +243,40 @@ func (x *Command) GetRelayKey() string {
 	return ""
 }
 
-func (x *Command) GetKind() isCommand_Kind {
+func (x *Command) GetDevice() string {
 	if x != nil {
-		return x.Kind
-	}
-	return nil
-}
-
-func (x *Command) GetPost() *Post {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_Post); ok {
-			return x.Post
-		}
-	}
-	return nil
-}
-
-func (x *Command) GetMoveCursor() *MoveCursor {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_MoveCursor); ok {
-			return x.MoveCursor
-		}
-	}
-	return nil
-}
-
-func (x *Command) GetCreate() *Create {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_Create); ok {
-			return x.Create
-		}
-	}
-	return nil
-}
-
-func (x *Command) GetUpdate() *Update {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_Update); ok {
-			return x.Update
-		}
-	}
-	return nil
-}
-
-func (x *Command) GetAddMembers() *Users {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_AddMembers); ok {
-			return x.AddMembers
-		}
-	}
-	return nil
-}
-
-func (x *Command) GetRemoveMember() string {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_RemoveMember); ok {
-			return x.RemoveMember
-		}
+		return x.Device
 	}
 	return ""
 }
 
-type isCommand_Kind interface {
-	isCommand_Kind()
+func (x *Command) GetHidesReads() bool {
+	if x != nil {
+		return x.HidesReads
+	}
+	return false
 }
 
-type Command_Post struct {
-	Post *Post `protobuf:"bytes,4,opt,name=post,proto3,oneof"`
+func (x *Command) GetPost() *Post {
+	if x != nil {
+		return x.Post
+	}
+	return nil
 }
 
-type Command_MoveCursor struct {
-	MoveCursor *MoveCursor `protobuf:"bytes,5,opt,name=move_cursor,json=moveCursor,proto3,oneof"`
+func (x *Command) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
-type Command_Create struct {
-	Create *Create `protobuf:"bytes,6,opt,name=create,proto3,oneof"`
+func (x *Command) GetFields() []byte {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
 }
-
-type Command_Update struct {
-	Update *Update `protobuf:"bytes,7,opt,name=update,proto3,oneof"`
-}
-
-type Command_AddMembers struct {
-	AddMembers *Users `protobuf:"bytes,8,opt,name=add_members,json=addMembers,proto3,oneof"`
-}
-
-type Command_RemoveMember struct {
-	RemoveMember string `protobuf:"bytes,9,opt,name=remove_member,json=removeMember,proto3,oneof"`
-}
-
-func (*Command_Post) isCommand_Kind() {}
-
-func (*Command_MoveCursor) isCommand_Kind() {}
-
-func (*Command_Create) isCommand_Kind() {}
-
-func (*Command_Update) isCommand_Kind() {}
-
-func (*Command_AddMembers) isCommand_Kind() {}
-
-func (*Command_RemoveMember) isCommand_Kind() {}
 
 type Post struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -355,6 +286,8 @@ type Post struct {
 	AsUser         string                 `protobuf:"bytes,4,opt,name=as_user,json=asUser,proto3" json:"as_user,omitempty"`
 	Blocks         [][]byte               `protobuf:"bytes,5,rep,name=blocks,proto3" json:"blocks,omitempty"`
 	Metadata       []byte                 `protobuf:"bytes,6,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	ThreadTs       int64                  `protobuf:"varint,7,opt,name=thread_ts,json=threadTs,proto3" json:"thread_ts,omitempty"`
+	Files          []*store.File          `protobuf:"bytes,8,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -431,226 +364,16 @@ func (x *Post) GetMetadata() []byte {
 	return nil
 }
 
-type MoveCursor struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
-	Status        string                 `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
-	At            *store.Event           `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *MoveCursor) Reset() {
-	*x = MoveCursor{}
-	mi := &file_calls_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *MoveCursor) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*MoveCursor) ProtoMessage() {}
-
-func (x *MoveCursor) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[5]
+func (x *Post) GetThreadTs() int64 {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use MoveCursor.ProtoReflect.Descriptor instead.
-func (*MoveCursor) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *MoveCursor) GetSeq() uint64 {
-	if x != nil {
-		return x.Seq
+		return x.ThreadTs
 	}
 	return 0
 }
 
-func (x *MoveCursor) GetStatus() string {
+func (x *Post) GetFiles() []*store.File {
 	if x != nil {
-		return x.Status
-	}
-	return ""
-}
-
-func (x *MoveCursor) GetAt() *store.Event {
-	if x != nil {
-		return x.At
-	}
-	return nil
-}
-
-type Create struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Members       []string               `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	Metadata      []byte                 `protobuf:"bytes,4,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Create) Reset() {
-	*x = Create{}
-	mi := &file_calls_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Create) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Create) ProtoMessage() {}
-
-func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Create.ProtoReflect.Descriptor instead.
-func (*Create) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *Create) GetKind() string {
-	if x != nil {
-		return x.Kind
-	}
-	return ""
-}
-
-func (x *Create) GetMembers() []string {
-	if x != nil {
-		return x.Members
-	}
-	return nil
-}
-
-func (x *Create) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Create) GetMetadata() []byte {
-	if x != nil {
-		return x.Metadata
-	}
-	return nil
-}
-
-type Update struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          *string                `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	Metadata      []byte                 `protobuf:"bytes,2,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Update) Reset() {
-	*x = Update{}
-	mi := &file_calls_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Update) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Update) ProtoMessage() {}
-
-func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Update.ProtoReflect.Descriptor instead.
-func (*Update) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *Update) GetName() string {
-	if x != nil && x.Name != nil {
-		return *x.Name
-	}
-	return ""
-}
-
-func (x *Update) GetMetadata() []byte {
-	if x != nil {
-		return x.Metadata
-	}
-	return nil
-}
-
-type Users struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Users         []string               `protobuf:"bytes,1,rep,name=users,proto3" json:"users,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Users) Reset() {
-	*x = Users{}
-	mi := &file_calls_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Users) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Users) ProtoMessage() {}
-
-func (x *Users) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Users.ProtoReflect.Descriptor instead.
-func (*Users) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *Users) GetUsers() []string {
-	if x != nil {
-		return x.Users
+		return x.Files
 	}
 	return nil
 }
@@ -665,7 +388,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_calls_proto_msgTypes[9]
+	mi := &file_calls_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +400,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[9]
+	mi := &file_calls_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +413,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{9}
+	return file_calls_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcomes) GetOutcomes() []*Outcome {
@@ -714,7 +437,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_calls_proto_msgTypes[10]
+	mi := &file_calls_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +449,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[10]
+	mi := &file_calls_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +462,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{10}
+	return file_calls_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Outcome) GetFailure() *Failure {
@@ -790,7 +513,6 @@ type Failure struct {
 	//
 	//	*Failure_Refusal
 	//	*Failure_NotOwner
-	//	*Failure_NeedsEvent
 	Kind          isFailure_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -798,7 +520,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_calls_proto_msgTypes[11]
+	mi := &file_calls_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +532,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[11]
+	mi := &file_calls_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +545,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{11}
+	return file_calls_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Failure) GetKind() isFailure_Kind {
@@ -851,15 +573,6 @@ func (x *Failure) GetNotOwner() *Nothing {
 	return nil
 }
 
-func (x *Failure) GetNeedsEvent() *Nothing {
-	if x != nil {
-		if x, ok := x.Kind.(*Failure_NeedsEvent); ok {
-			return x.NeedsEvent
-		}
-	}
-	return nil
-}
-
 type isFailure_Kind interface {
 	isFailure_Kind()
 }
@@ -873,15 +586,9 @@ type Failure_NotOwner struct {
 	NotOwner *Nothing `protobuf:"bytes,2,opt,name=not_owner,json=notOwner,proto3,oneof"`
 }
 
-type Failure_NeedsEvent struct {
-	NeedsEvent *Nothing `protobuf:"bytes,3,opt,name=needs_event,json=needsEvent,proto3,oneof"`
-}
-
 func (*Failure_Refusal) isFailure_Kind() {}
 
 func (*Failure_NotOwner) isFailure_Kind() {}
-
-func (*Failure_NeedsEvent) isFailure_Kind() {}
 
 type ViewsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -890,13 +597,14 @@ type ViewsRequest struct {
 	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	WithMembers   bool                   `protobuf:"varint,4,opt,name=with_members,json=withMembers,proto3" json:"with_members,omitempty"`
 	MovedAfter    int64                  `protobuf:"varint,5,opt,name=moved_after,json=movedAfter,proto3" json:"moved_after,omitempty"`
+	Brief         bool                   `protobuf:"varint,6,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ViewsRequest) Reset() {
 	*x = ViewsRequest{}
-	mi := &file_calls_proto_msgTypes[12]
+	mi := &file_calls_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +616,7 @@ func (x *ViewsRequest) String() string {
 func (*ViewsRequest) ProtoMessage() {}
 
 func (x *ViewsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[12]
+	mi := &file_calls_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +629,7 @@ func (x *ViewsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewsRequest.ProtoReflect.Descriptor instead.
 func (*ViewsRequest) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{12}
+	return file_calls_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ViewsRequest) GetWorkspace() string {
@@ -959,6 +667,13 @@ func (x *ViewsRequest) GetMovedAfter() int64 {
 	return 0
 }
 
+func (x *ViewsRequest) GetBrief() bool {
+	if x != nil {
+		return x.Brief
+	}
+	return false
+}
+
 type Views struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Failure       *Failure               `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
@@ -969,7 +684,7 @@ type Views struct {
 
 func (x *Views) Reset() {
 	*x = Views{}
-	mi := &file_calls_proto_msgTypes[13]
+	mi := &file_calls_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +696,7 @@ func (x *Views) String() string {
 func (*Views) ProtoMessage() {}
 
 func (x *Views) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[13]
+	mi := &file_calls_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +709,7 @@ func (x *Views) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Views.ProtoReflect.Descriptor instead.
 func (*Views) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{13}
+	return file_calls_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Views) GetFailure() *Failure {
@@ -1018,13 +733,16 @@ type View struct {
 	Member        *store.Member          `protobuf:"bytes,3,opt,name=member,proto3" json:"member,omitempty"`
 	Members       []*store.Member        `protobuf:"bytes,4,rep,name=members,proto3" json:"members,omitempty"`
 	Tail          []*store.Event         `protobuf:"bytes,5,rep,name=tail,proto3" json:"tail,omitempty"`
+	Rows          []*store.Row           `protobuf:"bytes,6,rep,name=rows,proto3" json:"rows,omitempty"`
+	Marks         *store.Marks           `protobuf:"bytes,7,opt,name=marks,proto3" json:"marks,omitempty"`
+	Last          *store.Event           `protobuf:"bytes,8,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_calls_proto_msgTypes[14]
+	mi := &file_calls_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +754,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[14]
+	mi := &file_calls_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +767,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{14}
+	return file_calls_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *View) GetInfo() *store.Info {
@@ -1087,6 +805,27 @@ func (x *View) GetTail() []*store.Event {
 	return nil
 }
 
+func (x *View) GetRows() []*store.Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *View) GetMarks() *store.Marks {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *View) GetLast() *store.Event {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
 // Read holds the arguments of one read of a region's store.
 type Read struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1101,13 +840,20 @@ type Read struct {
 	Descending    bool                   `protobuf:"varint,9,opt,name=descending,proto3" json:"descending,omitempty"`
 	MessagesOnly  bool                   `protobuf:"varint,10,opt,name=messages_only,json=messagesOnly,proto3" json:"messages_only,omitempty"`
 	Ids           []string               `protobuf:"bytes,11,rep,name=ids,proto3" json:"ids,omitempty"`
+	Seqs          []uint64               `protobuf:"varint,12,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
+	Partition     []byte                 `protobuf:"bytes,13,opt,name=partition,proto3" json:"partition,omitempty"`
+	Names         [][]byte               `protobuf:"bytes,14,rep,name=names,proto3" json:"names,omitempty"`
+	FromName      []byte                 `protobuf:"bytes,15,opt,name=from_name,json=fromName,proto3" json:"from_name,omitempty"`
+	BeforeName    []byte                 `protobuf:"bytes,16,opt,name=before_name,json=beforeName,proto3" json:"before_name,omitempty"`
+	Query         string                 `protobuf:"bytes,17,opt,name=query,proto3" json:"query,omitempty"`
+	After         string                 `protobuf:"bytes,18,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_calls_proto_msgTypes[15]
+	mi := &file_calls_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +865,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[15]
+	mi := &file_calls_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +878,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{15}
+	return file_calls_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Read) GetChannel() *ChannelRef {
@@ -1212,13 +958,62 @@ func (x *Read) GetIds() []string {
 	return nil
 }
 
+func (x *Read) GetSeqs() []uint64 {
+	if x != nil {
+		return x.Seqs
+	}
+	return nil
+}
+
+func (x *Read) GetPartition() []byte {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *Read) GetNames() [][]byte {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *Read) GetFromName() []byte {
+	if x != nil {
+		return x.FromName
+	}
+	return nil
+}
+
+func (x *Read) GetBeforeName() []byte {
+	if x != nil {
+		return x.BeforeName
+	}
+	return nil
+}
+
+func (x *Read) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *Read) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
 // Rows holds what a Read found.
 type Rows struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Events        []*store.Event         `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	Members       []*store.Member        `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
 	Bucket        *store.Bucket          `protobuf:"bytes,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Number        uint64                 `protobuf:"varint,4,opt,name=number,proto3" json:"number,omitempty"`
+	Entries       []*store.Entry         `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
 	Ids           []string               `protobuf:"bytes,5,rep,name=ids,proto3" json:"ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1226,7 +1021,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_calls_proto_msgTypes[16]
+	mi := &file_calls_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1033,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[16]
+	mi := &file_calls_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1046,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{16}
+	return file_calls_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Rows) GetEvents() []*store.Event {
@@ -1275,11 +1070,11 @@ func (x *Rows) GetBucket() *store.Bucket {
 	return nil
 }
 
-func (x *Rows) GetNumber() uint64 {
+func (x *Rows) GetEntries() []*store.Entry {
 	if x != nil {
-		return x.Number
+		return x.Entries
 	}
-	return 0
+	return nil
 }
 
 func (x *Rows) GetIds() []string {
@@ -1306,7 +1101,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_calls_proto_msgTypes[17]
+	mi := &file_calls_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1113,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[17]
+	mi := &file_calls_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1126,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{17}
+	return file_calls_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Record) GetWorkspace() string {
@@ -1394,7 +1189,7 @@ type Named struct {
 
 func (x *Named) Reset() {
 	*x = Named{}
-	mi := &file_calls_proto_msgTypes[18]
+	mi := &file_calls_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1201,7 @@ func (x *Named) String() string {
 func (*Named) ProtoMessage() {}
 
 func (x *Named) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[18]
+	mi := &file_calls_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1214,7 @@ func (x *Named) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Named.ProtoReflect.Descriptor instead.
 func (*Named) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{18}
+	return file_calls_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Named) GetName() string {
@@ -1446,7 +1241,7 @@ type Yield struct {
 
 func (x *Yield) Reset() {
 	*x = Yield{}
-	mi := &file_calls_proto_msgTypes[19]
+	mi := &file_calls_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1253,7 @@ func (x *Yield) String() string {
 func (*Yield) ProtoMessage() {}
 
 func (x *Yield) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[19]
+	mi := &file_calls_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1266,7 @@ func (x *Yield) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Yield.ProtoReflect.Descriptor instead.
 func (*Yield) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{19}
+	return file_calls_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Yield) GetShard() int32 {
@@ -1492,7 +1287,7 @@ type CoreStatus struct {
 
 func (x *CoreStatus) Reset() {
 	*x = CoreStatus{}
-	mi := &file_calls_proto_msgTypes[20]
+	mi := &file_calls_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1299,7 @@ func (x *CoreStatus) String() string {
 func (*CoreStatus) ProtoMessage() {}
 
 func (x *CoreStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[20]
+	mi := &file_calls_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1312,7 @@ func (x *CoreStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoreStatus.ProtoReflect.Descriptor instead.
 func (*CoreStatus) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{20}
+	return file_calls_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CoreStatus) GetSessions() int64 {
@@ -1546,45 +1341,28 @@ const file_calls_proto_rawDesc = "" +
 	"\aNothing\"t\n" +
 	"\aForward\x124\n" +
 	"\achannel\x18\x01 \x01(\v2\x1a.dunlin.cluster.ChannelRefR\achannel\x123\n" +
-	"\bcommands\x18\x02 \x03(\v2\x17.dunlin.cluster.CommandR\bcommands\"\xa2\x03\n" +
+	"\bcommands\x18\x02 \x03(\v2\x17.dunlin.cluster.CommandR\bcommands\"\xf9\x01\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1a\n" +
 	"\bsettings\x18\x03 \x01(\fR\bsettings\x12\x1b\n" +
 	"\trelay_key\x18\n" +
-	" \x01(\tR\brelayKey\x12*\n" +
-	"\x04post\x18\x04 \x01(\v2\x14.dunlin.cluster.PostH\x00R\x04post\x12=\n" +
-	"\vmove_cursor\x18\x05 \x01(\v2\x1a.dunlin.cluster.MoveCursorH\x00R\n" +
-	"moveCursor\x120\n" +
-	"\x06create\x18\x06 \x01(\v2\x16.dunlin.cluster.CreateH\x00R\x06create\x120\n" +
-	"\x06update\x18\a \x01(\v2\x16.dunlin.cluster.UpdateH\x00R\x06update\x128\n" +
-	"\vadd_members\x18\b \x01(\v2\x15.dunlin.cluster.UsersH\x00R\n" +
-	"addMembers\x12%\n" +
-	"\rremove_member\x18\t \x01(\tH\x00R\fremoveMemberB\x06\n" +
-	"\x04kind\"\xad\x01\n" +
+	" \x01(\tR\brelayKey\x12\x16\n" +
+	"\x06device\x18\v \x01(\tR\x06device\x12\x1f\n" +
+	"\vhides_reads\x18\f \x01(\bR\n" +
+	"hidesReads\x12(\n" +
+	"\x04post\x18\x04 \x01(\v2\x14.dunlin.cluster.PostR\x04post\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x16\n" +
+	"\x06fields\x18\x06 \x01(\fR\x06fields\"\xf4\x01\n" +
 	"\x04Post\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x1b\n" +
 	"\tafter_key\x18\x03 \x01(\tR\bafterKey\x12\x17\n" +
 	"\aas_user\x18\x04 \x01(\tR\x06asUser\x12\x16\n" +
 	"\x06blocks\x18\x05 \x03(\fR\x06blocks\x12\x1a\n" +
-	"\bmetadata\x18\x06 \x01(\fR\bmetadata\"[\n" +
-	"\n" +
-	"MoveCursor\x12\x10\n" +
-	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
-	"\x06status\x18\x02 \x01(\tR\x06status\x12#\n" +
-	"\x02at\x18\x03 \x01(\v2\x13.dunlin.store.EventR\x02at\"f\n" +
-	"\x06Create\x12\x12\n" +
-	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
-	"\amembers\x18\x02 \x03(\tR\amembers\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1a\n" +
-	"\bmetadata\x18\x04 \x01(\fR\bmetadata\"F\n" +
-	"\x06Update\x12\x17\n" +
-	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x1a\n" +
-	"\bmetadata\x18\x02 \x01(\fR\bmetadataB\a\n" +
-	"\x05_name\"\x1d\n" +
-	"\x05Users\x12\x14\n" +
-	"\x05users\x18\x01 \x03(\tR\x05users\"?\n" +
+	"\bmetadata\x18\x06 \x01(\fR\bmetadata\x12\x1b\n" +
+	"\tthread_ts\x18\a \x01(\x03R\bthreadTs\x12(\n" +
+	"\x05files\x18\b \x03(\v2\x12.dunlin.store.FileR\x05files\"?\n" +
 	"\bOutcomes\x123\n" +
 	"\boutcomes\x18\x01 \x03(\v2\x17.dunlin.cluster.OutcomeR\boutcomes\"\xcb\x01\n" +
 	"\aOutcome\x121\n" +
@@ -1593,29 +1371,31 @@ const file_calls_proto_rawDesc = "" +
 	"\x02ts\x18\x03 \x01(\x03R\x02ts\x12\x18\n" +
 	"\achanged\x18\x04 \x01(\bR\achanged\x12.\n" +
 	"\amembers\x18\x05 \x03(\v2\x14.dunlin.store.MemberR\amembers\x12!\n" +
-	"\fmember_count\x18\x06 \x01(\x04R\vmemberCount\"\xa1\x01\n" +
+	"\fmember_count\x18\x06 \x01(\x04R\vmemberCount\"e\n" +
 	"\aFailure\x12\x1a\n" +
 	"\arefusal\x18\x01 \x01(\fH\x00R\arefusal\x126\n" +
-	"\tnot_owner\x18\x02 \x01(\v2\x17.dunlin.cluster.NothingH\x00R\bnotOwner\x12:\n" +
-	"\vneeds_event\x18\x03 \x01(\v2\x17.dunlin.cluster.NothingH\x00R\n" +
-	"needsEventB\x06\n" +
-	"\x04kind\"\x96\x01\n" +
+	"\tnot_owner\x18\x02 \x01(\v2\x17.dunlin.cluster.NothingH\x00R\bnotOwnerB\x06\n" +
+	"\x04kind\"\xac\x01\n" +
 	"\fViewsRequest\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12!\n" +
 	"\fwith_members\x18\x04 \x01(\bR\vwithMembers\x12\x1f\n" +
 	"\vmoved_after\x18\x05 \x01(\x03R\n" +
-	"movedAfter\"f\n" +
+	"movedAfter\x12\x14\n" +
+	"\x05brief\x18\x06 \x01(\bR\x05brief\"f\n" +
 	"\x05Views\x121\n" +
 	"\afailure\x18\x01 \x01(\v2\x17.dunlin.cluster.FailureR\afailure\x12*\n" +
-	"\x05views\x18\x02 \x03(\v2\x14.dunlin.cluster.ViewR\x05views\"\xdd\x01\n" +
+	"\x05views\x18\x02 \x03(\v2\x14.dunlin.cluster.ViewR\x05views\"\xd8\x02\n" +
 	"\x04View\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.dunlin.store.InfoR\x04info\x12&\n" +
 	"\x04head\x18\x02 \x01(\v2\x12.dunlin.store.HeadR\x04head\x12,\n" +
 	"\x06member\x18\x03 \x01(\v2\x14.dunlin.store.MemberR\x06member\x12.\n" +
 	"\amembers\x18\x04 \x03(\v2\x14.dunlin.store.MemberR\amembers\x12'\n" +
-	"\x04tail\x18\x05 \x03(\v2\x13.dunlin.store.EventR\x04tail\"\xb0\x02\n" +
+	"\x04tail\x18\x05 \x03(\v2\x13.dunlin.store.EventR\x04tail\x12%\n" +
+	"\x04rows\x18\x06 \x03(\v2\x11.dunlin.store.RowR\x04rows\x12)\n" +
+	"\x05marks\x18\a \x01(\v2\x13.dunlin.store.MarksR\x05marks\x12'\n" +
+	"\x04last\x18\b \x01(\v2\x13.dunlin.store.EventR\x04last\"\xe2\x03\n" +
 	"\x04Read\x124\n" +
 	"\achannel\x18\x01 \x01(\v2\x1a.dunlin.cluster.ChannelRefR\achannel\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -1630,12 +1410,20 @@ const file_calls_proto_rawDesc = "" +
 	"descending\x12#\n" +
 	"\rmessages_only\x18\n" +
 	" \x01(\bR\fmessagesOnly\x12\x10\n" +
-	"\x03ids\x18\v \x03(\tR\x03ids\"\xbb\x01\n" +
+	"\x03ids\x18\v \x03(\tR\x03ids\x12\x12\n" +
+	"\x04seqs\x18\f \x03(\x04R\x04seqs\x12\x1c\n" +
+	"\tpartition\x18\r \x01(\fR\tpartition\x12\x14\n" +
+	"\x05names\x18\x0e \x03(\fR\x05names\x12\x1b\n" +
+	"\tfrom_name\x18\x0f \x01(\fR\bfromName\x12\x1f\n" +
+	"\vbefore_name\x18\x10 \x01(\fR\n" +
+	"beforeName\x12\x14\n" +
+	"\x05query\x18\x11 \x01(\tR\x05query\x12\x14\n" +
+	"\x05after\x18\x12 \x01(\tR\x05after\"\xd2\x01\n" +
 	"\x04Rows\x12+\n" +
 	"\x06events\x18\x01 \x03(\v2\x13.dunlin.store.EventR\x06events\x12.\n" +
 	"\amembers\x18\x02 \x03(\v2\x14.dunlin.store.MemberR\amembers\x12,\n" +
-	"\x06bucket\x18\x03 \x01(\v2\x14.dunlin.store.BucketR\x06bucket\x12\x16\n" +
-	"\x06number\x18\x04 \x01(\x04R\x06number\x12\x10\n" +
+	"\x06bucket\x18\x03 \x01(\v2\x14.dunlin.store.BucketR\x06bucket\x12-\n" +
+	"\aentries\x18\x04 \x03(\v2\x13.dunlin.store.EntryR\aentries\x12\x10\n" +
 	"\x03ids\x18\x05 \x03(\tR\x03ids\"\xbd\x01\n" +
 	"\x06Record\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
@@ -1667,67 +1455,65 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_calls_proto_goTypes = []any{
 	(*ChannelRef)(nil),   // 0: dunlin.cluster.ChannelRef
 	(*Nothing)(nil),      // 1: dunlin.cluster.Nothing
 	(*Forward)(nil),      // 2: dunlin.cluster.Forward
 	(*Command)(nil),      // 3: dunlin.cluster.Command
 	(*Post)(nil),         // 4: dunlin.cluster.Post
-	(*MoveCursor)(nil),   // 5: dunlin.cluster.MoveCursor
-	(*Create)(nil),       // 6: dunlin.cluster.Create
-	(*Update)(nil),       // 7: dunlin.cluster.Update
-	(*Users)(nil),        // 8: dunlin.cluster.Users
-	(*Outcomes)(nil),     // 9: dunlin.cluster.Outcomes
-	(*Outcome)(nil),      // 10: dunlin.cluster.Outcome
-	(*Failure)(nil),      // 11: dunlin.cluster.Failure
-	(*ViewsRequest)(nil), // 12: dunlin.cluster.ViewsRequest
-	(*Views)(nil),        // 13: dunlin.cluster.Views
-	(*View)(nil),         // 14: dunlin.cluster.View
-	(*Read)(nil),         // 15: dunlin.cluster.Read
-	(*Rows)(nil),         // 16: dunlin.cluster.Rows
-	(*Record)(nil),       // 17: dunlin.cluster.Record
-	(*Named)(nil),        // 18: dunlin.cluster.Named
-	(*Yield)(nil),        // 19: dunlin.cluster.Yield
-	(*CoreStatus)(nil),   // 20: dunlin.cluster.CoreStatus
+	(*Outcomes)(nil),     // 5: dunlin.cluster.Outcomes
+	(*Outcome)(nil),      // 6: dunlin.cluster.Outcome
+	(*Failure)(nil),      // 7: dunlin.cluster.Failure
+	(*ViewsRequest)(nil), // 8: dunlin.cluster.ViewsRequest
+	(*Views)(nil),        // 9: dunlin.cluster.Views
+	(*View)(nil),         // 10: dunlin.cluster.View
+	(*Read)(nil),         // 11: dunlin.cluster.Read
+	(*Rows)(nil),         // 12: dunlin.cluster.Rows
+	(*Record)(nil),       // 13: dunlin.cluster.Record
+	(*Named)(nil),        // 14: dunlin.cluster.Named
+	(*Yield)(nil),        // 15: dunlin.cluster.Yield
+	(*CoreStatus)(nil),   // 16: dunlin.cluster.CoreStatus
+	(*store.File)(nil),   // 17: dunlin.store.File
+	(*store.Member)(nil), // 18: dunlin.store.Member
+	(*store.Info)(nil),   // 19: dunlin.store.Info
+	(*store.Head)(nil),   // 20: dunlin.store.Head
 	(*store.Event)(nil),  // 21: dunlin.store.Event
-	(*store.Member)(nil), // 22: dunlin.store.Member
-	(*store.Info)(nil),   // 23: dunlin.store.Info
-	(*store.Head)(nil),   // 24: dunlin.store.Head
-	(*store.Bucket)(nil), // 25: dunlin.store.Bucket
-	(*store.Entry)(nil),  // 26: dunlin.store.Entry
+	(*store.Row)(nil),    // 22: dunlin.store.Row
+	(*store.Marks)(nil),  // 23: dunlin.store.Marks
+	(*store.Bucket)(nil), // 24: dunlin.store.Bucket
+	(*store.Entry)(nil),  // 25: dunlin.store.Entry
 }
 var file_calls_proto_depIdxs = []int32{
 	0,  // 0: dunlin.cluster.Forward.channel:type_name -> dunlin.cluster.ChannelRef
 	3,  // 1: dunlin.cluster.Forward.commands:type_name -> dunlin.cluster.Command
 	4,  // 2: dunlin.cluster.Command.post:type_name -> dunlin.cluster.Post
-	5,  // 3: dunlin.cluster.Command.move_cursor:type_name -> dunlin.cluster.MoveCursor
-	6,  // 4: dunlin.cluster.Command.create:type_name -> dunlin.cluster.Create
-	7,  // 5: dunlin.cluster.Command.update:type_name -> dunlin.cluster.Update
-	8,  // 6: dunlin.cluster.Command.add_members:type_name -> dunlin.cluster.Users
-	21, // 7: dunlin.cluster.MoveCursor.at:type_name -> dunlin.store.Event
-	10, // 8: dunlin.cluster.Outcomes.outcomes:type_name -> dunlin.cluster.Outcome
-	11, // 9: dunlin.cluster.Outcome.failure:type_name -> dunlin.cluster.Failure
-	22, // 10: dunlin.cluster.Outcome.members:type_name -> dunlin.store.Member
-	1,  // 11: dunlin.cluster.Failure.not_owner:type_name -> dunlin.cluster.Nothing
-	1,  // 12: dunlin.cluster.Failure.needs_event:type_name -> dunlin.cluster.Nothing
-	11, // 13: dunlin.cluster.Views.failure:type_name -> dunlin.cluster.Failure
-	14, // 14: dunlin.cluster.Views.views:type_name -> dunlin.cluster.View
-	23, // 15: dunlin.cluster.View.info:type_name -> dunlin.store.Info
-	24, // 16: dunlin.cluster.View.head:type_name -> dunlin.store.Head
-	22, // 17: dunlin.cluster.View.member:type_name -> dunlin.store.Member
-	22, // 18: dunlin.cluster.View.members:type_name -> dunlin.store.Member
-	21, // 19: dunlin.cluster.View.tail:type_name -> dunlin.store.Event
-	0,  // 20: dunlin.cluster.Read.channel:type_name -> dunlin.cluster.ChannelRef
-	21, // 21: dunlin.cluster.Rows.events:type_name -> dunlin.store.Event
-	22, // 22: dunlin.cluster.Rows.members:type_name -> dunlin.store.Member
-	25, // 23: dunlin.cluster.Rows.bucket:type_name -> dunlin.store.Bucket
-	26, // 24: dunlin.cluster.Record.entries:type_name -> dunlin.store.Entry
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	17, // 3: dunlin.cluster.Post.files:type_name -> dunlin.store.File
+	6,  // 4: dunlin.cluster.Outcomes.outcomes:type_name -> dunlin.cluster.Outcome
+	7,  // 5: dunlin.cluster.Outcome.failure:type_name -> dunlin.cluster.Failure
+	18, // 6: dunlin.cluster.Outcome.members:type_name -> dunlin.store.Member
+	1,  // 7: dunlin.cluster.Failure.not_owner:type_name -> dunlin.cluster.Nothing
+	7,  // 8: dunlin.cluster.Views.failure:type_name -> dunlin.cluster.Failure
+	10, // 9: dunlin.cluster.Views.views:type_name -> dunlin.cluster.View
+	19, // 10: dunlin.cluster.View.info:type_name -> dunlin.store.Info
+	20, // 11: dunlin.cluster.View.head:type_name -> dunlin.store.Head
+	18, // 12: dunlin.cluster.View.member:type_name -> dunlin.store.Member
+	18, // 13: dunlin.cluster.View.members:type_name -> dunlin.store.Member
+	21, // 14: dunlin.cluster.View.tail:type_name -> dunlin.store.Event
+	22, // 15: dunlin.cluster.View.rows:type_name -> dunlin.store.Row
+	23, // 16: dunlin.cluster.View.marks:type_name -> dunlin.store.Marks
+	21, // 17: dunlin.cluster.View.last:type_name -> dunlin.store.Event
+	0,  // 18: dunlin.cluster.Read.channel:type_name -> dunlin.cluster.ChannelRef
+	21, // 19: dunlin.cluster.Rows.events:type_name -> dunlin.store.Event
+	18, // 20: dunlin.cluster.Rows.members:type_name -> dunlin.store.Member
+	24, // 21: dunlin.cluster.Rows.bucket:type_name -> dunlin.store.Bucket
+	25, // 22: dunlin.cluster.Rows.entries:type_name -> dunlin.store.Entry
+	25, // 23: dunlin.cluster.Record.entries:type_name -> dunlin.store.Entry
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -1735,19 +1521,9 @@ func file_calls_proto_init() {
 	if File_calls_proto != nil {
 		return
 	}
-	file_calls_proto_msgTypes[3].OneofWrappers = []any{
-		(*Command_Post)(nil),
-		(*Command_MoveCursor)(nil),
-		(*Command_Create)(nil),
-		(*Command_Update)(nil),
-		(*Command_AddMembers)(nil),
-		(*Command_RemoveMember)(nil),
-	}
-	file_calls_proto_msgTypes[7].OneofWrappers = []any{}
-	file_calls_proto_msgTypes[11].OneofWrappers = []any{
+	file_calls_proto_msgTypes[7].OneofWrappers = []any{
 		(*Failure_Refusal)(nil),
 		(*Failure_NotOwner)(nil),
-		(*Failure_NeedsEvent)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1755,7 +1531,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -45,16 +46,24 @@ func TestCoreThatLeavesMovesOnlyItsOwnShards(t *testing.T) {
 }
 
 func TestCommandsCrossWhole(t *testing.T) {
-	caller := channel.Caller{Identity: protocol.Identity{Workspace: "w", User: "u", Role: protocol.RoleServer}, Settings: &protocol.Settings{MembersCanPost: true}, RelayKey: "r"}
+	caller := channel.Caller{Identity: protocol.Identity{Workspace: "w", User: "u", Role: protocol.RoleServer}, Settings: &protocol.Settings{MembersCanPost: true}, RelayKey: "r", Device: "d", HidesReads: true}
 	object := protocol.RawJSON(`{"a":1}`)
 	create, err := channel.NewCreate(caller, &protocol.CreateChannelRequest{Kind: protocol.KindDM, Members: []string{"b"}, Name: "n", Metadata: object})
 	check(t, err)
+	create.Blockers = []string{"b"}
 	for _, command := range []channel.Command{
-		&channel.Post{Caller: caller, Request: &protocol.SendRequest{Text: "t", IdempotencyKey: "k", AfterKey: "j", AsUser: "b", Blocks: []protocol.RawJSON{object}, Metadata: object}},
-		&channel.MoveCursor{Caller: caller, Request: protocol.ReceiptRequest{Seq: 3, Status: protocol.StatusRead}, At: &store.Event{Seq: 3}},
+		&channel.Post{
+			Caller: caller, Files: []*store.File{{Id: "f"}},
+			Request: &protocol.SendRequest{Text: "t", IdempotencyKey: "k", AfterKey: "j", AsUser: "b", ThreadTS: 5, Blocks: []protocol.RawJSON{object}, Metadata: object},
+		},
+		&channel.MoveCursor{Caller: caller, Request: protocol.ReceiptRequest{Seq: 3, Status: protocol.StatusRead}},
 		create,
-		&channel.Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Name: new("")}},
-		&channel.Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Metadata: object}},
+		&channel.Update{Caller: caller, Request: protocol.UpdateChannelRequest{Name: new(""), Archived: new(false), DisappearAfter: new(protocol.Never)}},
+		&channel.Update{Caller: caller, Request: protocol.UpdateChannelRequest{Metadata: protocol.RawJSON("null")}},
+		&channel.Edit{Caller: caller, TS: 7, Request: protocol.EditRequest{Blocks: &[]protocol.RawJSON{}}},
+		&channel.React{Caller: caller, TS: 7, Emoji: "x", Remove: true},
+		&channel.Expire{Caller: caller, At: 7},
+		&channel.DeleteChannel{Caller: caller},
 		&channel.AddMembers{Caller: caller, Users: []string{"a", "b"}},
 		&channel.RemoveMember{Caller: caller, Target: "a"},
 	} {
@@ -79,7 +88,7 @@ func (emptyStore) Get(context.Context, store.RecordName) ([]byte, error) { retur
 func forwardTo(t *testing.T, answer func(texts, keys []string) ([]error, error), texts ...string) (errs []error) {
 	synctest.Test(t, func(t *testing.T) {
 		logger := slog.New(slog.DiscardHandler)
-		n := New(Config{Name: "front", Region: "r", HomeRegion: "r", Shards: shard.NewSet(shard.Config{Store: emptyStore{}}, 1), Logger: logger})
+		n := New(Config{Name: "front", Region: "r", HomeRegion: "r", Shards: shard.NewSet(shard.Config{Store: emptyStore{}, Load: new(overload.Gauge)}, 1), Logger: logger})
 		defer func() { check(t, n.Close(t.Context())) }()
 		owner := &Peer{Name: "owner", Region: "r", Shards: 1, Serving: true, Call: func(_ context.Context, _ uint32, body []byte) ([]byte, error) {
 			var forward Forward

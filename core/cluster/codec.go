@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/shard"
@@ -16,71 +17,81 @@ func (r *ChannelRef) channelID() store.ChannelID {
 	return store.ChannelID{Workspace: r.GetWorkspace(), ID: r.GetId()}
 }
 
+// commandsByName has every command that can be forwarded, but for a send.
+var commandsByName = map[string]reflect.Type{
+	"add_members":     reflect.TypeFor[channel.AddMembers](),
+	"create":          reflect.TypeFor[channel.Create](),
+	"delete":          reflect.TypeFor[channel.Delete](),
+	"delete_channel":  reflect.TypeFor[channel.DeleteChannel](),
+	"destroy":         reflect.TypeFor[channel.Destroy](),
+	"edit":            reflect.TypeFor[channel.Edit](),
+	"expire":          reflect.TypeFor[channel.Expire](),
+	"move_cursor":     reflect.TypeFor[channel.MoveCursor](),
+	"pin":             reflect.TypeFor[channel.Pin](),
+	"react":           reflect.TypeFor[channel.React](),
+	"remove_member":   reflect.TypeFor[channel.RemoveMember](),
+	"set_block":       reflect.TypeFor[channel.SetBlock](),
+	"set_owner":       reflect.TypeFor[channel.SetOwner](),
+	"set_preferences": reflect.TypeFor[channel.SetPreferences](),
+	"typing":          reflect.TypeFor[channel.Typing](),
+	"update":          reflect.TypeFor[channel.Update](),
+	"update_thread":   reflect.TypeFor[channel.UpdateThread](),
+}
+
 func encodeCommand(command channel.Command) (wire *Command, err error) {
 	caller := command.Origin()
-	wire = &Command{User: caller.User, Role: string(caller.Role), RelayKey: caller.RelayKey}
-	switch c := command.(type) {
-	case *channel.Post:
-		r := c.Request
-		post := &Post{Text: r.Text, IdempotencyKey: r.IdempotencyKey, AfterKey: r.AfterKey, AsUser: r.AsUser, Metadata: r.Metadata}
-		for _, block := range r.Blocks {
-			post.Blocks = append(post.Blocks, block)
-		}
-		wire.Kind = &Command_Post{post}
-	case *channel.MoveCursor:
-		wire.Kind = &Command_MoveCursor{&MoveCursor{Seq: c.Request.Seq, Status: string(c.Request.Status), At: c.At}}
-	case *channel.Create:
-		r := c.Request
-		wire.Kind = &Command_Create{&Create{Kind: string(r.Kind), Members: r.Members, Name: r.Name, Metadata: r.Metadata}}
-	case *channel.Update:
-		wire.Kind = &Command_Update{&Update{Name: c.Request.Name, Metadata: c.Request.Metadata}}
-	case *channel.AddMembers:
-		wire.Kind = &Command_AddMembers{&Users{Users: c.Users}}
-	case *channel.RemoveMember:
-		wire.Kind = &Command_RemoveMember{c.Target}
-	default:
-		return nil, fmt.Errorf("a %T cannot be forwarded", command)
-	}
+	wire = &Command{User: caller.User, Role: string(caller.Role), RelayKey: caller.RelayKey, Device: caller.Device, HidesReads: caller.HidesReads}
 	if *caller.Settings != protocol.DefaultSettings() {
-		wire.Settings, err = protocol.Marshal(caller.Settings)
+		if wire.Settings, err = protocol.Marshal(caller.Settings); err != nil {
+			return nil, err
+		}
 	}
-	return wire, err
+	if post, ok := command.(*channel.Post); ok {
+		r := post.Request
+		wire.Post = &Post{Text: r.Text, IdempotencyKey: r.IdempotencyKey, AfterKey: r.AfterKey, AsUser: r.AsUser, Metadata: r.Metadata, ThreadTs: int64(r.ThreadTS), Files: post.Files}
+		for _, block := range r.Blocks {
+			wire.Post.Blocks = append(wire.Post.Blocks, block)
+		}
+		return wire, nil
+	}
+	for name, kind := range commandsByName {
+		if kind == reflect.TypeOf(command).Elem() {
+			wire.Name = name
+			wire.Fields, err = protocol.Marshal(command)
+			return wire, err
+		}
+	}
+	return nil, fmt.Errorf("a %T cannot be forwarded", command)
 }
 
 func decodeCommand(workspace string, wire *Command) (channel.Command, error) {
 	caller := channel.Caller{
 		Identity: protocol.Identity{Workspace: workspace, User: wire.User, Role: protocol.Role(wire.Role)},
 		Settings: new(protocol.DefaultSettings()),
-		RelayKey: wire.RelayKey,
+		RelayKey: wire.RelayKey, Device: wire.Device, HidesReads: wire.HidesReads,
 	}
 	if len(wire.Settings) > 0 {
 		if err := protocol.Unmarshal(wire.Settings, caller.Settings); err != nil {
 			return nil, fmt.Errorf("decode settings: %w", err)
 		}
 	}
-	switch kind := wire.Kind.(type) {
-	case *Command_Post:
-		p := kind.Post
-		request := &protocol.SendRequest{Text: p.Text, IdempotencyKey: p.IdempotencyKey, AfterKey: p.AfterKey, AsUser: p.AsUser, Metadata: p.Metadata}
+	if p := wire.Post; p != nil {
+		request := &protocol.SendRequest{Text: p.Text, IdempotencyKey: p.IdempotencyKey, AfterKey: p.AfterKey, AsUser: p.AsUser, Metadata: p.Metadata, ThreadTS: protocol.TS(p.ThreadTs)}
 		for _, block := range p.Blocks {
 			request.Blocks = append(request.Blocks, block)
 		}
-		return &channel.Post{Caller: caller, Request: request}, nil
-	case *Command_MoveCursor:
-		m := kind.MoveCursor
-		return &channel.MoveCursor{Caller: caller, Request: protocol.ReceiptRequest{Seq: m.Seq, Status: protocol.ReceiptStatus(m.Status)}, At: m.At}, nil
-	case *Command_Create:
-		c := kind.Create
-		return channel.NewCreate(caller, &protocol.CreateChannelRequest{Kind: protocol.Kind(c.Kind), Members: c.Members, Name: c.Name, Metadata: c.Metadata})
-	case *Command_Update:
-		return &channel.Update{Caller: caller, Request: &protocol.UpdateChannelRequest{Name: kind.Update.Name, Metadata: kind.Update.Metadata}}, nil
-	case *Command_AddMembers:
-		return &channel.AddMembers{Caller: caller, Users: kind.AddMembers.Users}, nil
-	case *Command_RemoveMember:
-		return &channel.RemoveMember{Caller: caller, Target: kind.RemoveMember}, nil
-	default:
-		return nil, errors.New("a forwarded command is of a kind that this version does not know")
+		return &channel.Post{Caller: caller, Request: request, Files: p.Files}, nil
 	}
+	kind, known := commandsByName[wire.Name]
+	if !known {
+		return nil, fmt.Errorf("the command %q was forwarded, which this version does not know", wire.Name)
+	}
+	command := reflect.New(kind).Interface().(channel.Command)
+	*command.Origin() = caller
+	if err := protocol.Unmarshal(wire.Fields, command); err != nil {
+		return nil, fmt.Errorf("decode the command %s: %w", wire.Name, err)
+	}
+	return command, nil
 }
 
 // outcome is what became of one command.
@@ -105,8 +116,6 @@ func encodeFailure(err error) *Failure {
 		return nil
 	case errors.Is(err, shard.ErrNotOwner):
 		return &Failure{Kind: &Failure_NotOwner{new(Nothing)}}
-	case errors.Is(err, channel.ErrNeedsEvent):
-		return &Failure{Kind: &Failure_NeedsEvent{new(Nothing)}}
 	}
 	refusal, _ := protocol.Marshal(protocol.AsError(err)) // if it failed, decoding will say so
 	return &Failure{Kind: &Failure_Refusal{refusal}}
@@ -118,8 +127,6 @@ func decodeFailure(wire *Failure) error {
 		return nil
 	case wire.GetNotOwner() != nil:
 		return shard.ErrNotOwner
-	case wire.GetNeedsEvent() != nil:
-		return channel.ErrNeedsEvent
 	}
 	refusal := new(protocol.Error)
 	if err := protocol.Unmarshal(wire.GetRefusal(), refusal); err != nil {

@@ -9,13 +9,12 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/fanout"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
 const (
-	// maxOutboxBytes bounds the requests that this core has taken and not answered.
-	maxOutboxBytes = 256 << 20
 	// forwardBytes ends a batch of one channel's requests.
 	forwardBytes = 1 << 20
 )
@@ -23,11 +22,11 @@ const (
 // outbox holds requests on their way to their owners. A channel has one batch out at
 // a time, wherever its owner is, so no retry can pass a later request; the next
 // batch gathers meanwhile, as it would for a commit.
-// Overflow: a request past maxOutboxBytes is refused.
+// Overflow: a request that the gauge sheds is refused.
 type outbox struct {
 	mu      sync.Mutex
 	waiting map[store.ChannelID][]*shard.Request // has an entry while a channel is being carried
-	bytes   int
+	load    *overload.Gauge
 }
 
 // Submit implements chat.Backend.
@@ -35,8 +34,8 @@ func (n *Node) Submit(requests ...*shard.Request) error {
 	id, o := requests[0].Channel, &n.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.bytes >= maxOutboxBytes {
-		return shard.Overloaded()
+	if o.load.Sheds(overload.Commands) {
+		return overload.Refusal()
 	}
 	waiting, carried := o.waiting[id]
 	if !carried && !n.spawn(func() { n.carry(id) }) {
@@ -46,7 +45,7 @@ func (n *Node) Submit(requests ...*shard.Request) error {
 		if r.Command.Keys().Own == "" {
 			r.Command.Origin().RelayKey = rand.Text()
 		}
-		o.bytes += r.Cost()
+		o.load.Add(r.Cost())
 	}
 	if o.waiting == nil {
 		o.waiting = make(map[store.ChannelID][]*shard.Request)
@@ -61,7 +60,7 @@ func (o *outbox) next(id store.ChannelID, done []*shard.Request) []*shard.Reques
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, r := range done {
-		o.bytes -= r.Cost()
+		o.load.Add(-r.Cost())
 	}
 	clear(done)
 	waiting, count := o.waiting[id], 0

@@ -66,7 +66,7 @@ type Node struct {
 func New(config Config) *Node {
 	n := &Node{Config: config, tenures: make([]tenure, config.Shards.Count())}
 	n.Workspaces = &workspace.Workspaces{Regions: n, Local: config.Region, Home: config.HomeRegion, Logger: config.Logger}
-	n.Registry = regionRegistry{node: n}
+	n.Registry, n.outbox.load = regionRegistry{node: n}, config.Shards.Load
 	n.homes, _ = lru.New[store.ChannelID, string](rememberedHomes) // it fails only for a size below one
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.topology.Store(newTopology(n.self(false), nil))

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
@@ -27,14 +28,26 @@ func readMethod(number uint32) method[Read, Rows] {
 			rows.Members, err = from.Members(ctx, id, r.User, int(r.Limit))
 		case methodBucketOf:
 			rows.Bucket, err = from.BucketOf(ctx, id, r.From)
-		case methodSeqAt:
-			rows.Number, err = from.SeqAt(ctx, id, r.Ts)
+		case methodBucketAt:
+			rows.Bucket, err = from.BucketAt(ctx, id, r.Ts)
 		case methodEvents:
 			rows.Events, err = from.Events(ctx, id, r.Bucket, store.Range{
 				From: r.From, Through: r.Through, Limit: int(r.Limit), MaxBytes: int(r.MaxBytes), Descending: r.Descending, MessagesOnly: r.MessagesOnly,
 			})
-		case methodCountMentions:
-			rows.Number, err = from.CountMentions(ctx, id, r.User, r.From, r.Through)
+		case methodEventsAt:
+			rows.Events, err = from.EventsAt(ctx, id, r.Bucket, r.Seqs)
+		case methodRows:
+			names := make([]string, len(r.Names))
+			for i, name := range r.Names {
+				names[i] = string(name)
+			}
+			rows.Entries, err = from.Rows(ctx, store.Partition(r.Partition), names)
+		case methodScanRows:
+			rows.Entries, err = from.ScanRows(ctx, store.Partition(r.Partition), store.RowRange{
+				From: string(r.FromName), Before: string(r.BeforeName), Limit: int(r.Limit), Descending: r.Descending,
+			})
+		case methodPublicChannels:
+			rows.Ids, err = history.PublicChannels(ctx, from, id.Workspace, r.Query, r.After, int(r.Limit))
 		}
 		return rows, err
 	}}
@@ -48,8 +61,8 @@ func existing(ctx context.Context, in store.Channels, workspace string, ids []st
 	reading.SetLimit(parallelLookups)
 	for i, id := range ids {
 		reading.Go(func() error {
-			info, _, err := in.Channel(ctx, store.ChannelID{Workspace: workspace, ID: id})
-			if info != nil {
+			summary, err := in.Channel(ctx, store.ChannelID{Workspace: workspace, ID: id})
+			if summary.Info != nil {
 				found[i] = id
 			}
 			return err
@@ -59,44 +72,69 @@ func existing(ctx context.Context, in store.Channels, workspace string, ids []st
 	return slices.DeleteFunc(found, func(id string) bool { return id == "" }), err
 }
 
-// read asks the region that stores a channel.
-func (n *Node) read(ctx context.Context, id store.ChannelID, number uint32, r *Read) (*Rows, error) {
+// Members implements chat.Backend.
+func (n *Node) Members(ctx context.Context, id store.ChannelID, after string, limit int) ([]*store.Member, error) {
 	region, err := n.RegionOf(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	r.Channel = refOf(id)
-	return inRegion(ctx, n, region, id, readMethod(number), r)
-}
-
-// Members implements chat.Backend.
-func (n *Node) Members(ctx context.Context, id store.ChannelID, after string, limit int) ([]*store.Member, error) {
-	rows, err := n.read(ctx, id, methodMembers, &Read{User: after, Limit: int64(limit)})
+	rows, err := remoteHistory{n, region}.read(ctx, id, methodMembers, &Read{User: after, Limit: int64(limit)})
 	return rows.GetMembers(), err
 }
 
-// BucketOf implements [store.History].
-func (n *Node) BucketOf(ctx context.Context, id store.ChannelID, seq uint64) (*store.Bucket, error) {
-	rows, err := n.read(ctx, id, methodBucketOf, &Read{From: seq})
+// HistoryIn implements chat.Backend.
+func (n *Node) HistoryIn(region string) store.History {
+	if region == n.Region {
+		return n.Shards.Store
+	}
+	return remoteHistory{n, region}
+}
+
+// remoteHistory is a region's store, read through one of its cores.
+type remoteHistory struct {
+	node   *Node
+	region string
+}
+
+func (h remoteHistory) read(ctx context.Context, id store.ChannelID, number uint32, r *Read) (*Rows, error) {
+	r.Channel = refOf(id)
+	return inRegion(ctx, h.node, h.region, store.ChannelID{Workspace: id.ID, ID: string(r.Partition)}, readMethod(number), r)
+}
+
+func (h remoteHistory) BucketOf(ctx context.Context, id store.ChannelID, seq uint64) (*store.Bucket, error) {
+	rows, err := h.read(ctx, id, methodBucketOf, &Read{From: seq})
 	return rows.GetBucket(), err
 }
 
-// SeqAt implements [store.History].
-func (n *Node) SeqAt(ctx context.Context, id store.ChannelID, ts int64) (uint64, error) {
-	rows, err := n.read(ctx, id, methodSeqAt, &Read{Ts: ts})
-	return rows.GetNumber(), err
+func (h remoteHistory) BucketAt(ctx context.Context, id store.ChannelID, ts int64) (*store.Bucket, error) {
+	rows, err := h.read(ctx, id, methodBucketAt, &Read{Ts: ts})
+	return rows.GetBucket(), err
 }
 
-// Events implements [store.History].
-func (n *Node) Events(ctx context.Context, id store.ChannelID, bucket uint64, r store.Range) ([]*store.Event, error) {
-	rows, err := n.read(ctx, id, methodEvents, &Read{
+func (h remoteHistory) Events(ctx context.Context, id store.ChannelID, bucket uint64, r store.Range) ([]*store.Event, error) {
+	rows, err := h.read(ctx, id, methodEvents, &Read{
 		Bucket: bucket, From: r.From, Through: r.Through, Limit: int64(r.Limit), MaxBytes: int64(r.MaxBytes), Descending: r.Descending, MessagesOnly: r.MessagesOnly,
 	})
 	return rows.GetEvents(), err
 }
 
-// CountMentions implements [store.History].
-func (n *Node) CountMentions(ctx context.Context, id store.ChannelID, user string, after, through uint64) (uint64, error) {
-	rows, err := n.read(ctx, id, methodCountMentions, &Read{User: user, From: after, Through: through})
-	return rows.GetNumber(), err
+func (h remoteHistory) EventsAt(ctx context.Context, id store.ChannelID, bucket uint64, seqs []uint64) ([]*store.Event, error) {
+	rows, err := h.read(ctx, id, methodEventsAt, &Read{Bucket: bucket, Seqs: seqs})
+	return rows.GetEvents(), err
+}
+
+func (h remoteHistory) Rows(ctx context.Context, partition store.Partition, names []string) ([]*store.Entry, error) {
+	r := &Read{Partition: []byte(partition)}
+	for _, name := range names {
+		r.Names = append(r.Names, []byte(name))
+	}
+	rows, err := h.read(ctx, store.ChannelID{}, methodRows, r)
+	return rows.GetEntries(), err
+}
+
+func (h remoteHistory) ScanRows(ctx context.Context, partition store.Partition, r store.RowRange) ([]*store.Entry, error) {
+	rows, err := h.read(ctx, store.ChannelID{}, methodScanRows, &Read{
+		Partition: []byte(partition), FromName: []byte(r.From), BeforeName: []byte(r.Before), Limit: int64(r.Limit), Descending: r.Descending,
+	})
+	return rows.GetEntries(), err
 }

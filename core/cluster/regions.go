@@ -89,12 +89,22 @@ func (n *Node) locate(ctx context.Context, workspace string, ids []string) (regi
 
 // ChannelsOf implements chat.Backend.
 func (n *Node) ChannelsOf(ctx context.Context, workspace, user string) (ids, missing []string, err error) {
-	tenant, err := n.Workspaces.Get(ctx, workspace)
+	return n.gather(ctx, methodChannelsOf, &Read{Channel: &ChannelRef{Workspace: workspace}, User: user})
+}
+
+// PublicChannels implements chat.Backend.
+func (n *Node) PublicChannels(ctx context.Context, workspace, query, after string, limit int) (ids, missing []string, err error) {
+	return n.gather(ctx, methodPublicChannels, &Read{Channel: &ChannelRef{Workspace: workspace}, Query: query, After: after, Limit: int64(limit)})
+}
+
+// gather returns the channel ids with which a workspace's regions answer a question.
+func (n *Node) gather(ctx context.Context, question uint32, read *Read) (ids, missing []string, err error) {
+	tenant, err := n.Workspaces.Get(ctx, read.Channel.Workspace)
 	if err != nil {
 		return nil, nil, err
 	}
 	regions := tenant.Record().Placement.Regions
-	missing = n.askRegions(ctx, regions, methodChannelsOf, &Read{Channel: &ChannelRef{Workspace: workspace}, User: user}, func(_ string, found []string) bool {
+	missing = n.askRegions(ctx, regions, question, read, func(_ string, found []string) bool {
 		ids = append(ids, found...)
 		return true
 	})

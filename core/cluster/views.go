@@ -89,7 +89,7 @@ func (n *Node) viewRegion(ctx context.Context, region string, views []*channel.V
 
 // viewAt fills the first of views, as many as one answer holds, and returns the rest.
 func (n *Node) viewAt(ctx context.Context, owner *Peer, views []*channel.View, query channel.Query) (rest []*channel.View, err error) {
-	request := &ViewsRequest{Workspace: views[0].ID.Workspace, User: query.User, WithMembers: query.WithMembers, MovedAfter: int64(query.MovedAfter)}
+	request := &ViewsRequest{Workspace: views[0].ID.Workspace, User: query.User, WithMembers: query.WithMembers, MovedAfter: int64(query.MovedAfter), Brief: query.Brief}
 	for _, view := range views {
 		request.Ids = append(request.Ids, view.ID.ID)
 	}
@@ -102,7 +102,8 @@ func (n *Node) viewAt(ctx context.Context, owner *Peer, views []*channel.View, q
 	}
 	for i, wire := range answer.Views {
 		view := views[i]
-		view.Info, view.Head, view.Member, view.Members, view.Tail = wire.Info, wire.Head, wire.Member, wire.Members, wire.Tail
+		view.Summary = store.Summary{Info: wire.Info, Head: wire.Head, Marks: wire.Marks, Last: wire.Last}
+		view.Member, view.Members, view.Tail, view.Rows = wire.Member, wire.Members, wire.Tail, wire.Rows
 	}
 	return views[len(answer.Views):], nil
 }
@@ -114,7 +115,7 @@ func viewsMethod() method[ViewsRequest, Views] {
 		for _, id := range r.Ids {
 			n.awaitShard(arriving, shard.NumberOf(store.ChannelID{Workspace: r.Workspace, ID: id}, n.Shards.Count()))
 		}
-		views, err := n.Shards.Views(ctx, r.Workspace, r.Ids, channel.Query{User: r.User, WithMembers: r.WithMembers, MovedAfter: protocol.TS(r.MovedAfter)})
+		views, err := n.Shards.Views(ctx, r.Workspace, r.Ids, channel.Query{User: r.User, WithMembers: r.WithMembers, MovedAfter: protocol.TS(r.MovedAfter), Brief: r.Brief})
 		if errors.Is(err, shard.ErrNotOwner) {
 			return &Views{Failure: encodeFailure(err)}, nil
 		}
@@ -124,7 +125,7 @@ func viewsMethod() method[ViewsRequest, Views] {
 		answer := new(Views)
 		for i, bytes := 0, 0; i < len(views) && bytes < viewsAnswerBytes; i++ {
 			v := views[i]
-			answer.Views = append(answer.Views, &View{Info: v.Info, Head: v.Head, Member: v.Member, Members: v.Members, Tail: v.Tail})
+			answer.Views = append(answer.Views, &View{Info: v.Info, Head: v.Head, Marks: v.Marks, Last: v.Last, Member: v.Member, Members: v.Members, Tail: v.Tail, Rows: v.Rows})
 			bytes += answer.Views[i].SizeVT()
 		}
 		return answer, nil

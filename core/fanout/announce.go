@@ -1,8 +1,13 @@
 package fanout
 
 import (
+	"maps"
+	"math"
+	"slices"
+
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/directory"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -14,63 +19,139 @@ type Audience struct {
 	edges   map[relay.Edge][]relay.SessionID
 }
 
-func (a *Audience) refresh(sessions *directory.Directory, state *channel.State) {
+func (a *Audience) refresh(sessions *directory.Directory, workspace string, members map[string]*store.Member) {
 	version := sessions.Version()
 	if a.edges != nil && a.version == version {
 		return
 	}
 	a.version, a.edges = version, make(map[relay.Edge][]relay.SessionID, len(a.edges))
-	directory.VisitUsers(sessions, state.ID.Workspace, state.Members, func(to directory.Address) {
+	directory.VisitUsers(sessions, workspace, members, func(to directory.Address) {
 		a.edges[to.Edge] = append(a.edges[to.Edge], to.Session)
 	})
 }
 
-// Announce queues a committed transaction's events and receipts. A change of
-// members must be the transaction's only event: it goes to those who joined or
-// left too, and they may see nothing that came before or after.
+// Announce queues a committed transaction's events and notices. A change of members
+// must be the transaction's only event: it goes to those who joined or left too, and
+// they may see nothing that came before or after.
 func (b *Batch) Announce(sessions *directory.Directory, audience *Audience, tx *channel.Tx) {
 	b.stream = tx.ID.Hash() | 1 // zero is for replies
 	defer func() { b.stream = 0 }()
-	var event protocol.Event
-	var left []string
-	for _, stored := range tx.Change.Events {
-		event = channel.PublicEvent(tx.ID.ID, stored)
-		b.encode(&event)
-		switch event.Type {
-		case protocol.TypeMemberRemoved:
-			left, *audience = stored.UserIds, Audience{}
-		case protocol.TypeChannelCreated, protocol.TypeMembersAdded:
-			*audience = Audience{}
-		}
+	a := announcement{b, sessions, audience, tx}
+	if events := tx.Change.GetEvents(); len(events) > 0 {
+		a.sendEvents(events)
 	}
-	shared := channel.KindOf(tx.Info).SharesReceipts()
-	if shared {
-		for _, receipt := range tx.Receipts {
-			b.encode(notice(receipt))
+	// Notices for everyone go in one delivery, which keeps the order of those about one user.
+	for _, notice := range tx.Notices {
+		if notice.To == "" && notice.Except == "" {
+			b.encode(notice.Frame)
 		}
 	}
 	if len(b.scratch) > 0 {
-		frames := b.takeFrames()
-		audience.refresh(sessions, tx.State)
-		for edge, ids := range audience.edges {
-			b.add(edge, ids, frames)
-		}
-		for _, user := range left {
-			b.toUser(sessions, tx.ID.Workspace, user, frames)
-		}
+		a.toMembers(b.takeFrames(), nil)
 	}
-	if !shared {
-		for _, receipt := range tx.Receipts {
-			b.encode(notice(receipt))
-			b.toUser(sessions, tx.ID.Workspace, receipt.UserID, b.takeFrames())
+	for _, notice := range tx.Notices {
+		if notice.To != "" {
+			b.encode(notice.Frame)
+			a.toUser(notice.To, b.takeFrames())
+		} else if notice.Except != "" {
+			b.encode(notice.Frame)
+			a.toMembers(b.takeFrames(), []string{notice.Except})
 		}
 	}
 }
 
-func notice(receipt protocol.Receipt) *protocol.ReceiptNotice {
-	return &protocol.ReceiptNotice{Header: protocol.Header{Type: protocol.TypeReceipt}, Receipt: receipt}
+type announcement struct {
+	*Batch
+	sessions *directory.Directory
+	audience *Audience
+	*channel.Tx
 }
 
-func (b *Batch) toUser(sessions *directory.Directory, workspace, user string, frames []byte) {
-	sessions.VisitUser(workspace, user, func(to directory.Address) { b.toSession(to, frames) })
+func (a announcement) sendEvents(events []*store.Event) {
+	oldestTarget := uint64(math.MaxUint64)
+	var deleted map[uint64]bool
+	for _, event := range events {
+		switch event.Type {
+		case store.EventType_CHANNEL_CREATED, store.EventType_MEMBERS_ADDED, store.EventType_MEMBER_REMOVED:
+			*a.audience = Audience{}
+		case store.EventType_MESSAGE_DELETED:
+			if deleted == nil {
+				deleted = make(map[uint64]bool)
+			}
+			deleted[event.TargetSeq] = true
+		}
+		if event.TargetSeq != 0 {
+			oldestTarget = min(oldestTarget, event.TargetSeq)
+		}
+	}
+	latecomers := a.sendToLatecomers(events, oldestTarget, deleted)
+	frames := a.encodeEvents(events, 0, deleted)
+	a.toMembers(frames, latecomers)
+	if events[0].Type == store.EventType_MEMBER_REMOVED {
+		a.toUser(events[0].UserIds[0], frames)
+	}
+}
+
+// sendToLatecomers gives their own copy to the members whose history begins after a
+// message that the events concern, and returns those members.
+func (a announcement) sendToLatecomers(events []*store.Event, oldestTarget uint64, deleted map[uint64]bool) (users []string) {
+	if oldestTarget > a.Head.HiddenThrough {
+		return nil
+	}
+	// Those who have the same events hidden share a copy.
+	var targets []uint64
+	for _, event := range events {
+		targets = append(targets, event.TargetSeq)
+	}
+	slices.Sort(targets)
+	copies := make(map[int][]byte)
+	for user, member := range a.Members {
+		if member.HiddenThrough >= oldestTarget {
+			hidden, _ := slices.BinarySearch(targets, member.HiddenThrough+1)
+			if copies[hidden] == nil {
+				copies[hidden] = a.encodeEvents(events, member.HiddenThrough, deleted)
+			}
+			a.toUser(user, copies[hidden])
+			users = append(users, user)
+		}
+	}
+	return users
+}
+
+// encodeEvents also withholds an edit whose message the same commit deletes: that
+// deletion has been acknowledged.
+func (a announcement) encodeEvents(events []*store.Event, hiddenThrough uint64, deleted map[uint64]bool) []byte {
+	var event protocol.Event
+	for _, stored := range events {
+		target := stored.TargetSeq
+		if target != 0 && (target <= hiddenThrough || (deleted[target] && stored.Type == store.EventType_MESSAGE_EDITED)) {
+			event = channel.Stub(a.ID.ID, stored)
+		} else {
+			event = channel.PublicEvent(a.ID.ID, stored)
+		}
+		a.encode(&event)
+	}
+	return a.takeFrames()
+}
+
+func (a announcement) toMembers(frames []byte, except []string) {
+	audience := a.audience
+	if except != nil {
+		// Taking their sessions out of the usual audience would miss one that opened meanwhile.
+		others := maps.Clone(a.Members)
+		for _, user := range except {
+			delete(others, user)
+		}
+		audience = new(Audience)
+		audience.refresh(a.sessions, a.ID.Workspace, others)
+	} else {
+		audience.refresh(a.sessions, a.ID.Workspace, a.Members)
+	}
+	for edge, ids := range audience.edges {
+		a.add(edge, ids, frames)
+	}
+}
+
+func (a announcement) toUser(user string, frames []byte) {
+	a.sessions.VisitUser(a.ID.Workspace, user, func(to directory.Address) { a.toSession(to, frames) })
 }

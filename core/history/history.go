@@ -9,42 +9,42 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/store"
-	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Reader reads events. It checks no permission.
+// Reader reads one channel, as of one view. It checks no permission.
 type Reader struct {
 	Store store.History
+	View  *channel.View
 }
 
-// Read returns the events in r, in r's order, and narrows r to what is left.
-func (h Reader) Read(ctx context.Context, view *channel.View, r *store.Range) (events []*store.Event, err error) {
-	r.From, r.Through = max(r.From, 1), min(r.Through, view.Head.Seq)
+// Read returns the events in r, in r's order, and narrows r to what is left. None of
+// them may have been destroyed.
+func (h Reader) Read(ctx context.Context, r *store.Range) (events []*store.Event, err error) {
+	r.From, r.Through = max(r.From, 1), min(r.Through, h.View.Head.Seq)
 	fromStart := r.From == 1
 	if r.Descending {
-		events = r.TakeFrom(events, view.Tail)
+		events = r.TakeFrom(events, h.View.Tail)
 	}
-	events, err = h.readStored(ctx, view, r, events)
+	events, err = h.readStored(ctx, r, events)
 	if err == nil && r.MessagesOnly && r.Descending {
 		err = checkCounts(events, fromStart && r.Limit > 0 && r.MaxBytes > 0)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the history of channel %s: %w", view.ID.ID, err)
+		return nil, fmt.Errorf("read the history of channel %s: %w", h.View.ID.ID, err)
 	}
 	if !r.Descending {
-		events = r.TakeFrom(events, view.Tail)
+		events = r.TakeFrom(events, h.View.Tail)
 	}
 	return events, nil
 }
 
-func (h Reader) readStored(ctx context.Context, view *channel.View, r *store.Range, events []*store.Event) ([]*store.Event, error) {
+func (h Reader) readStored(ctx context.Context, r *store.Range, events []*store.Event) ([]*store.Event, error) {
 	for {
 		stored := *r
-		stored.Through = min(stored.Through, view.StoredThrough())
+		stored.Through = min(stored.Through, h.View.StoredThrough())
 		if stored.Done() {
 			return events, nil
 		}
@@ -52,14 +52,14 @@ func (h Reader) readStored(ctx context.Context, view *channel.View, r *store.Ran
 		if r.Descending {
 			next = stored.Through
 		}
-		bucket, err := h.bucketOf(ctx, view, next)
+		bucket, err := h.bucketOf(ctx, next)
 		if err != nil {
 			return nil, err
 		}
 		// Going forward, a bucket's last event says where the next begins, so every
 		// event is read and r does any leaving out.
 		stored.MessagesOnly = r.MessagesOnly && r.Descending
-		found, err := h.Store.Events(ctx, view.ID, bucket, stored)
+		found, err := h.Store.Events(ctx, h.View.ID, bucket, stored)
 		if err != nil {
 			return nil, err
 		}
@@ -105,58 +105,39 @@ func gapless(events []*store.Event, first uint64, descending bool) bool {
 	return last == first+span
 }
 
-func (h Reader) bucketOf(ctx context.Context, view *channel.View, seq uint64) (uint64, error) {
-	if seq >= view.Head.Bucket {
-		return view.Head.Bucket, nil
+func (h Reader) bucketOf(ctx context.Context, seq uint64) (uint64, error) {
+	if seq >= h.View.Head.Bucket {
+		return h.View.Head.Bucket, nil
 	}
-	bucket, err := h.Store.BucketOf(ctx, view.ID, seq)
+	bucket, err := h.Store.BucketOf(ctx, h.View.ID, seq)
 	if err == nil && bucket == nil {
 		err = fmt.Errorf("no bucket holds seq %d", seq)
 	}
 	return bucket.GetFirstSeq(), err
 }
 
-// Event returns the event at seq, or nil if the view does not reach it.
-func (h Reader) Event(ctx context.Context, view *channel.View, seq uint64) (*store.Event, error) {
-	return h.last(ctx, view, store.Range{From: seq, Through: seq})
-}
-
-// LastMessage returns the channel's latest message if it comes after seq after.
-func (h Reader) LastMessage(ctx context.Context, view *channel.View, after uint64) (*store.Event, error) {
-	return h.last(ctx, view, store.Range{From: after + 1, Through: view.Head.LastMessageSeq, MessagesOnly: true})
-}
-
-func (h Reader) last(ctx context.Context, view *channel.View, r store.Range) (*store.Event, error) {
-	r.Limit, r.MaxBytes, r.Descending = 1, 1, true
-	events, err := h.Read(ctx, view, &r)
-	if len(events) == 0 {
-		return nil, err
+// EventsAt returns the events at seqs, which ascend, have not expired and are in the view.
+func (h Reader) EventsAt(ctx context.Context, seqs []uint64) ([]*store.Event, error) {
+	events, stored := make([]*store.Event, len(seqs)), h.View.StoredThrough()
+	left := len(seqs)
+	for ; left > 0 && seqs[left-1] > stored; left-- {
+		events[left-1] = h.View.Tail[seqs[left-1]-stored-1]
 	}
-	return events[0], nil
-}
-
-// SeqAt returns the last seq whose ts is at or before ts, or zero.
-func (h Reader) SeqAt(ctx context.Context, view *channel.View, ts protocol.TS) (uint64, error) {
-	if int64(ts) >= view.Head.Ts {
-		return view.Head.Seq, nil
-	}
-	if n := sort.Search(len(view.Tail), func(i int) bool { return view.Tail[i].Ts > int64(ts) }); n > 0 {
-		return view.Tail[n-1].Seq, nil
-	}
-	return h.Store.SeqAt(ctx, view.ID, int64(ts))
-}
-
-// UnreadMentions counts the messages after the read cursor that mention the view's member.
-func (h Reader) UnreadMentions(ctx context.Context, view *channel.View) (uint64, error) {
-	member := view.Member
-	if member.GetLastMentionSeq() <= member.GetReadSeq() {
-		return 0, nil
-	}
-	count, err := h.Store.CountMentions(ctx, view.ID, member.UserId, member.ReadSeq, view.StoredThrough())
-	for _, event := range view.Tail {
-		if event.Seq > member.ReadSeq && slices.Contains(event.Mentions(), member.UserId) {
-			count++
+	for left > 0 {
+		bucket, err := h.bucketOf(ctx, seqs[left-1])
+		if err != nil {
+			return nil, err
 		}
+		first, _ := slices.BinarySearch(seqs, bucket)
+		found, err := h.Store.EventsAt(ctx, h.View.ID, bucket, seqs[first:left])
+		if err == nil && len(found) != left-first {
+			err = fmt.Errorf("events of channel %s are missing from bucket %d", h.View.ID.ID, bucket)
+		}
+		if err != nil {
+			return nil, err
+		}
+		copy(events[first:], found)
+		left = first
 	}
-	return count, err
+	return events, nil
 }

@@ -24,15 +24,16 @@ func TestLostEventIsAnErrorNotAShorterHistory(t *testing.T) {
 	for seq := range uint64(5) {
 		log = append(log, &store.Event{Seq: seq + 1, MessageCount: seq + 1, Type: store.EventType_MESSAGE})
 	}
-	view := &channel.View{Head: &store.Head{Seq: 5, Bucket: 1}, Tail: log[4:]}
+	view := &channel.View{Tail: log[4:]}
+	view.Head = &store.Head{Seq: 5, Bucket: 1}
 	for _, r := range []store.Range{{}, {Descending: true}, {Descending: true, MessagesOnly: true}} {
 		r.Through, r.Limit, r.MaxBytes = 5, 10, 1000
-		if events, err := (Reader{oneBucket{events: log}}).Read(t.Context(), view, new(r)); len(events) != 5 || err != nil {
+		if events, err := (Reader{oneBucket{events: log}, view}).Read(t.Context(), new(r)); len(events) != 5 || err != nil {
 			t.Errorf("%+v gave %d events, %v", r, len(events), err)
 		}
 		for lost := range 4 {
 			damaged := oneBucket{events: slices.Delete(slices.Clone(log), lost, lost+1)}
-			if events, err := (Reader{damaged}).Read(t.Context(), view, new(r)); err == nil {
+			if events, err := (Reader{damaged, view}).Read(t.Context(), new(r)); err == nil {
 				t.Errorf("%+v without seq %d gave %d events and no error", r, lost+1, len(events))
 			}
 		}

@@ -3,6 +3,7 @@ package rest
 import (
 	"fmt"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -20,6 +21,8 @@ var (
 	oldestParameter    = parameter{"oldest", "query", "string", "Only messages with a later ts."}
 	latestParameter    = parameter{"latest", "query", "string", "Only messages with an earlier ts."}
 	inclusiveParameter = parameter{"inclusive", "query", "boolean", "Also a message whose ts equals oldest or latest."}
+	hiddenParameter    = parameter{"include_hidden", "query", "boolean", "Also the channels that the caller has hidden."}
+	queryParameter     = parameter{"query", "query", "string", "Only channels whose name or id holds this, in either case."}
 
 	idempotencyKeyParameter = parameter{protocol.IdempotencyKeyHeader, "header", "string", "The same as the idempotency_key field."}
 )
@@ -28,6 +31,10 @@ func pageParameters(usual int) []parameter {
 	limit := limitParameter
 	limit.doc = fmt.Sprintf("The most items to return: 1 to %d, and %d by default.", protocol.MaxPageItems, usual)
 	return []parameter{cursorParameter, limit}
+}
+
+func paged(more ...parameter) []parameter {
+	return append(pageParameters(protocol.DefaultPageItems), more...)
 }
 
 // A parser returns a parameter's value, or else what it should have been.
@@ -79,6 +86,13 @@ func parseSeq(text string) (uint64, string) {
 func parseTS(text string) (protocol.TS, string) {
 	ts, err := protocol.ParseTS(text)
 	return ts, expecting(err, "a ts such as 1798873457.000100")
+}
+
+func parseText(text string) (string, string) {
+	if !utf8.ValidString(text) || utf8.RuneCountInString(text) > protocol.MaxNameChars {
+		return "", fmt.Sprintf("up to %d characters of UTF-8", protocol.MaxNameChars)
+	}
+	return text, ""
 }
 
 func parseBool(text string) (bool, string) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -27,7 +28,8 @@ type batch struct {
 	// mayHaveLanded is the committer's until it reports.
 	mayHaveLanded bool
 
-	bytes   int
+	bytes int
+	// changed has the channels that have something to announce, even if nothing to commit.
 	changed []changed
 	replies []reply
 	peeks   []*peek
@@ -104,13 +106,14 @@ func (s *shard) decideRunnable(b *batch) {
 
 // decide takes a channel's requests in order, until one must wait.
 func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
-	tx := &channel.Tx{State: &ch.State, Now: now}
+	tx := &channel.Tx{State: &ch.State, Now: now, Busy: s.Load.Sheds(overload.GroupReceipts)}
+	answered := len(b.replies)
 	day := store.DayOf(b.commit.Time)
 	for len(ch.waiting) > 0 && b.bytes+tx.Bytes < batchBytes && ch.held == nil {
 		request := ch.waiting[0]
-		// A change of members commits apart, so each event has one set of readers.
-		changesMembers := request.Command.ChangesMembers()
-		if changesMembers && tx.Change != nil {
+		// An indexed change commits apart, so each event has one set of readers.
+		indexed := request.Command.Indexed()
+		if indexed && (tx.Change != nil || tx.Notices != nil) {
 			break
 		}
 		found, known := ch.keys.resolve(request, day)
@@ -118,12 +121,16 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 			s.lookUpKeys(ch, day)
 			break
 		}
-		outcome := reply{request: ch.pop()}
-		outcome.result, outcome.err = tx.Run(request.Command, found)
+		var outcome reply
+		if outcome.result, outcome.err = tx.Run(request.Command, found); errors.Is(outcome.err, channel.ErrNeedsFacts) {
+			s.lookUpFacts(ch, tx)
+			break
+		}
+		outcome.request = ch.pop()
 		if outcome.result.Changed && found.Original == nil && request.key != (store.KeyDigest{}) {
 			ch.keys.add(request.key, day, outcome.result)
 		}
-		if changesMembers && tx.Change != nil {
+		if indexed && tx.Change != nil {
 			ch.held, s.blocked[ch] = &heldChange{tx, outcome}, struct{}{}
 			s.held++
 		} else {
@@ -133,11 +140,15 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 	if len(ch.waiting) == 0 {
 		ch.keys.lookedUp = nil
 	}
+	if tx.Change != nil || tx.Notices != nil {
+		b.changed = append(b.changed, changed{ch, tx})
+	}
 	if tx.Change != nil {
 		ch.dirty = true
 		b.bytes += tx.Bytes
-		b.changed = append(b.changed, changed{ch, tx})
 		b.commit.Changes = append(b.commit.Changes, tx.Change)
+	} else if len(b.replies) > answered {
+		s.trimFacts(ch)
 	}
 }
 
@@ -195,20 +206,25 @@ func (s *shard) abandon(b *batch, err error) {
 	}
 }
 
-// publish fans out a batch that is committed, and has it projected.
+// publish fans out a batch that is committed, or has passed the fence, and has it projected.
 func (s *shard) publish(b *batch) {
-	s.position = b.position
 	urgent := false
 	for _, c := range b.changed {
-		c.ch.dirty, c.ch.unprojected = false, b.position
-		c.ch.tail = append(c.ch.tail, c.tx.Change.Events...)
-		urgent = urgent || c.ch.held != nil
+		if change := c.tx.Change; change != nil {
+			s.position, c.ch.dirty, c.ch.unprojected = b.position, false, b.position
+			c.ch.Tail, c.ch.rows = append(c.ch.Tail, change.Events...), append(c.ch.rows, change.Rows...)
+			urgent = urgent || c.ch.held != nil
+			s.trimFacts(c.ch)
+			s.due.note(c.ch.ID, change.Marks)
+		}
 	}
 	// Acks and small channels go first: finding a crowd's sessions takes time.
 	s.announce(b, false)
 	s.out.Flush()
 	s.announce(b, true)
-	s.projector.add(b, urgent)
+	if s.position == b.position {
+		s.projector.add(b, urgent)
+	}
 }
 
 func (s *shard) announce(b *batch, crowds bool) {

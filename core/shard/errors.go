@@ -13,11 +13,6 @@ import (
 // longer does. The request may have taken effect, and can be tried on the owner.
 var ErrNotOwner error = protocol.Errorf(protocol.CodeUnavailable, "the channel's shard is not being served")
 
-// Overloaded returns the refusal of a request for which no queue has room.
-func Overloaded() error {
-	return protocol.Errorf(protocol.CodeOverloaded, "too many writes are waiting")
-}
-
 // Refusal returns what a client is told of a store's error.
 func Refusal(err error) *protocol.Error {
 	if errors.Is(err, store.ErrFull) {

@@ -1,18 +1,20 @@
 package shard
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/fanout"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
 const (
-	// maxPendingBytes bounds the requests that a shard has taken and not answered.
-	maxPendingBytes = 64 << 20
+	// reservedBytes of requests can wait for a shard however loaded the others are.
+	reservedBytes = 64 << 10
 	// About what a request, and each block of a message, cost beyond their content.
 	requestBytes = 1 << 10
 	blockBytes   = 64
@@ -43,10 +45,10 @@ func (r *Request) Cost() int {
 	cost := requestBytes
 	switch command := r.Command.(type) {
 	case *channel.Post:
-		cost += len(command.Request.Text) + len(command.Request.Metadata)
-		for _, block := range command.Request.Blocks {
-			cost += len(block) + blockBytes
-		}
+		cost += contentCost(command.Request.Text, command.Request.Blocks, command.Request.Metadata) + len(command.Files)*requestBytes
+	case *channel.Edit:
+		edit := command.Request
+		cost += contentCost(*cmp.Or(edit.Text, new("")), *cmp.Or(edit.Blocks, new([]protocol.RawJSON)), edit.Metadata)
 	case *channel.Create:
 		cost += len(command.Request.Members) * protocol.MaxIDBytes
 	case *channel.AddMembers:
@@ -55,12 +57,21 @@ func (r *Request) Cost() int {
 	return cost
 }
 
+func contentCost(text string, blocks []protocol.RawJSON, metadata protocol.RawJSON) int {
+	cost := len(text) + len(metadata)
+	for _, block := range blocks {
+		cost += len(block) + blockBytes
+	}
+	return cost
+}
+
 // inbox is how other goroutines reach a shard's loop.
-// Overflow: a request past maxPendingBytes is refused, never queued. Peeks and
+// Overflow: a request that the gauge sheds is refused, never queued. Peeks and
 // completions each have a goroutine behind them, which bounds them.
 type inbox struct {
 	wake    chan struct{} // capacity 1; only the loop receives
-	pending atomic.Int64  // bytes taken and not answered
+	load    *overload.Gauge
+	pending atomic.Int64 // bytes taken and not answered
 
 	mu     sync.Mutex // guards the fields below
 	mail   mail
@@ -75,24 +86,29 @@ type mail struct {
 	completions []func()
 }
 
-func newInbox() *inbox { return &inbox{wake: make(chan struct{}, 1)} }
+func newInbox(load *overload.Gauge) *inbox { return &inbox{load: load, wake: make(chan struct{}, 1)} }
 
 func (in *inbox) submit(requests []*Request) error {
-	if in.pending.Load() >= maxPendingBytes {
-		return Overloaded()
+	if in.load.Sheds(overload.Commands) && in.pending.Load() >= reservedBytes {
+		return overload.Refusal()
 	}
 	for _, r := range requests {
 		r.digestKeys()
 	}
 	return in.post(func(m *mail) {
 		for _, r := range requests {
-			in.pending.Add(int64(r.Cost()))
+			in.count(r.Cost())
 		}
 		m.requests = append(m.requests, requests...)
 	})
 }
 
-func (in *inbox) answered(r *Request) { in.pending.Add(-int64(r.Cost())) }
+func (in *inbox) answered(r *Request) { in.count(-r.Cost()) }
+
+func (in *inbox) count(bytes int) {
+	in.pending.Add(int64(bytes))
+	in.load.Add(bytes)
+}
 
 // complete runs f on the loop, unless that has ended.
 func (in *inbox) complete(f func()) {

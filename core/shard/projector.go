@@ -35,6 +35,13 @@ type projector struct {
 	mu      sync.Mutex  // guards the fields below
 	backlog []committed // stays until it is projected
 	last    uint64      // the position last added
+	// projected is the time of the last commit that has left the backlog.
+	projected int64
+	// added, if not nil, is closed by the next add.
+	added chan struct{}
+
+	// feedHour is that of the last page of the feed written. It is run's own.
+	feedHour uint64
 }
 
 type committed struct {
@@ -44,8 +51,8 @@ type committed struct {
 	at       time.Time
 }
 
-func newProjector(config Config, shard int, onProjected func(*store.Projection)) *projector {
-	return &projector{Config: config, shard: shard, onProjected: onProjected, work: make(chan struct{}, 1), hurry: make(chan struct{}, 1)}
+func newProjector(config Config, shard int, projected int64, onProjected func(*store.Projection)) *projector {
+	return &projector{Config: config, shard: shard, projected: projected, onProjected: onProjected, work: make(chan struct{}, 1), hurry: make(chan struct{}, 1)}
 }
 
 func (p *projector) farBehind() bool { return p.bytes.Load() >= maxBacklogBytes }
@@ -53,7 +60,10 @@ func (p *projector) farBehind() bool { return p.bytes.Load() >= maxBacklogBytes 
 func (p *projector) add(b *batch, urgent bool) {
 	p.mu.Lock()
 	p.backlog = append(p.backlog, committed{b.position, b.commit, b.bytes, time.Now()})
-	p.last = b.position
+	if p.last = b.position; p.added != nil {
+		close(p.added)
+		p.added = nil
+	}
 	p.mu.Unlock()
 	if p.bytes.Add(int64(b.bytes)) >= projectBytes || urgent {
 		signal(p.hurry)
@@ -98,34 +108,64 @@ func (p *projector) project(ctx context.Context) (ok bool) {
 	if len(commits) == 0 {
 		return true
 	}
-	projection, bytes := new(store.Projection), 0
+	bytes := 0
 	for _, c := range commits {
-		projection.Add(c.position, c.commit)
 		bytes += c.bytes
 	}
+	projection := merge(p.shard, commits)
 	err := persist(p.Logger, ctx.Done(), "projection", func() error {
-		return project(context.WithoutCancel(ctx), p.Store, p.shard, projection)
+		return project(context.WithoutCancel(ctx), p.Store, p.shard, projection, &p.feedHour)
 	})
 	if err != nil {
 		return false
 	}
 	p.mu.Lock()
-	p.backlog = slices.Clone(p.backlog[len(commits):])
+	p.backlog, p.projected = slices.Clone(p.backlog[len(commits):]), projection.Checkpoint.Time
 	p.mu.Unlock()
 	p.bytes.Add(-int64(bytes))
 	p.onProjected(projection)
 	return true
 }
 
-func project(ctx context.Context, to store.Store, shard int, p *store.Projection) error {
+// merge returns the projection of consecutive commits, with the shard's own indexes.
+func merge(shard int, commits []committed) *store.Projection {
+	p := new(store.Projection)
+	for _, c := range commits {
+		p.Add(c.position, c.commit)
+	}
+	for id, rows := range p.Channels {
+		if len(rows.Events) > 0 && rows.Events[0].Seq == 1 {
+			p.Put(store.ShardChannels(shard).Row(id.Name()).Holding(store.Present()))
+		}
+		if row := dueRow(shard, id, rows.Marks); row != nil {
+			p.Put(row)
+		}
+	}
+	if page := pageOf(commits); len(page.Channels) > 0 {
+		p.Put(pageRow(shard, p.Checkpoint.Time).Holding(store.Encode(page)))
+	}
+	return p
+}
+
+// project stores p. feedHour is the last hour known to be in the index of the feed.
+func project(ctx context.Context, to store.Store, shard int, p *store.Projection, feedHour *uint64) error {
+	hour := *feedHour
+	if p.Rows[pageRow(shard, p.Checkpoint.Time)] != nil && hourOf(p.Checkpoint.Time) != hour {
+		hour = hourOf(p.Checkpoint.Time)
+		if err := openHour(ctx, to, shard, hour, p); err != nil {
+			return err
+		}
+	}
 	if err := to.Project(ctx, shard, p); err != nil {
 		return err
 	}
+	*feedHour = hour
 	return to.Trim(ctx, shard, p.Checkpoint.Position+1)
 }
 
 // replay projects what the journal holds past the checkpoint, and returns its end.
 func replay(ctx context.Context, from store.Store, shard int) (*store.Checkpoint, error) {
+	var feedHour uint64
 	end, err := from.Checkpoint(ctx, shard)
 	for err == nil {
 		var records [][]byte
@@ -135,16 +175,16 @@ func replay(ctx context.Context, from store.Store, shard int) (*store.Checkpoint
 		if len(records) == 0 {
 			return end, nil
 		}
-		var projection *store.Projection
-		if projection, err = merge(end.Position+1, records); err == nil {
-			end, err = projection.Checkpoint, project(ctx, from, shard, projection)
+		var commits []committed
+		if commits, err = decodeCommits(end.Position+1, records); err == nil {
+			projection := merge(shard, commits)
+			end, err = projection.Checkpoint, project(ctx, from, shard, projection, &feedHour)
 		}
 	}
 	return nil, fmt.Errorf("replay shard %d: %w", shard, err)
 }
 
-func merge(first uint64, records [][]byte) (*store.Projection, error) {
-	projection := new(store.Projection)
+func decodeCommits(first uint64, records [][]byte) (commits []committed, _ error) {
 	for i, record := range records {
 		position, commit := first+uint64(i), new(store.Commit)
 		if err := commit.UnmarshalVT(record); err != nil {
@@ -153,7 +193,7 @@ func merge(first uint64, records [][]byte) (*store.Projection, error) {
 		if commit.Version > store.FormatVersion {
 			return nil, fmt.Errorf("commit %d has version %d: %w", position, commit.Version, store.ErrNewerFormat)
 		}
-		projection.Add(position, commit)
+		commits = append(commits, committed{position: position, commit: commit})
 	}
-	return projection, nil
+	return commits, nil
 }

@@ -22,9 +22,9 @@ type resident struct {
 	loaded   bool
 	keys     keyIndex
 	audience fanout.Audience
-	// tail is the committed events that are not yet projected. Views share its
-	// array, so it is only ever appended to or replaced.
-	tail []*store.Event
+	// rows are the committed changes to rows that are not yet projected. Like the tail,
+	// they are only ever appended to or replaced.
+	rows []*store.Row
 	// unprojected is the last commit that changed the channel, or zero once the store has it.
 	unprojected uint64
 
@@ -36,8 +36,8 @@ type resident struct {
 	usedTick int
 }
 
-// heldChange is a change of members that waits to be projected, so that whoever
-// hears of it finds it in the index of a user's channels.
+// heldChange is an indexed change that waits to be projected, so that whoever
+// hears of it finds it in the store's indexes.
 type heldChange struct {
 	tx    *channel.Tx
 	reply reply
@@ -110,7 +110,7 @@ func (s *shard) unblock(ch *resident) {
 
 func load(ctx context.Context, from store.Store, id store.ChannelID, day store.Day) (state channel.State, keys keyIndex, err error) {
 	state = channel.State{ID: id, Members: make(map[string]*store.Member)}
-	if state.Info, state.Head, err = from.Channel(ctx, id); err != nil || state.Info == nil {
+	if state.Summary, err = from.Channel(ctx, id); err != nil || state.Info == nil {
 		return state, keys, err
 	}
 	for after, more := "", true; more; {
@@ -137,12 +137,12 @@ func (s *shard) evict(ch *resident) {
 func (s *shard) projected(p *store.Projection) {
 	for id, rows := range p.Channels {
 		ch := s.channels[id]
-		ch.tail = slices.Clone(ch.tail[len(rows.Events):])
+		ch.Tail, ch.rows = slices.Clone(ch.Tail[len(rows.Events):]), slices.Clone(ch.rows[rows.RowChanges:])
 		ch.keys.dropRecent(rows.Head.Seq)
 		if ch.unprojected > p.Checkpoint.Position {
 			continue
 		}
-		ch.unprojected, ch.tail = 0, nil
+		ch.unprojected, ch.Tail, ch.rows = 0, nil, nil
 		// A dirty channel's held change is in a commit that is still in flight.
 		if held := ch.held; held != nil && !ch.dirty {
 			ch.held = nil

@@ -38,6 +38,7 @@ func (set *Set) Acquire(ctx context.Context, number int) (ended <-chan struct{},
 		return nil, err
 	}
 	set.shards[number].Store(s)
+	s.start(ctx)
 	return s.ended, nil
 }
 

@@ -55,23 +55,28 @@ type Config struct {
 	// OnUnannounced is called when a shard stops with events that may be committed
 	// but were not fanned out. It may be nil if devices cannot outlive the shard.
 	OnUnannounced func()
+	// Followers each run for as long as a shard is served here, and must return promptly
+	// when their context ends. They are set before any shard is acquired.
+	Followers []func(context.Context, *Feed)
 }
 
 type shard struct {
 	// Fixed.
 	Config
-	number    int
-	writer    uint64
-	inbox     *inbox
-	projector *projector
-	toCommit  chan *batch // capacity 1
-	committed chan error  // capacity 1
-	fetches   chan struct{}
-	stop      chan struct{}
-	askToStop func()          // closes stop, once
-	ctx       context.Context // ends when the loop does
-	tasks     sync.WaitGroup  // every goroutine of the shard but the loop
-	ended     chan struct{}   // closed after them all
+	number        int
+	writer        uint64
+	inbox         *inbox
+	projector     *projector
+	toCommit      chan *batch // capacity 1
+	committed     chan error  // capacity 1
+	fetches       chan struct{}
+	stop          chan struct{}
+	askToStop     func()          // closes stop, once
+	ctx           context.Context // ends when the loop does
+	stopFollowers context.CancelFunc
+	due           dueChannels
+	tasks         sync.WaitGroup // every goroutine of the shard but the loop
+	ended         chan struct{}  // closed after them all
 
 	// Owned by the loop.
 	channels  map[store.ChannelID]*resident
@@ -83,7 +88,7 @@ type shard struct {
 	position  uint64           // the last commit
 	time      int64            // only rises
 	ticks     int
-	held      int // changes of members that are decided and not yet announced
+	held      int // indexed changes that are decided and not yet announced
 	// halted refuses everything, for good, once the shard stops or loses its journal.
 	// The loop then ends when it has nothing left to announce, or at lastTick.
 	halted   bool
@@ -94,7 +99,7 @@ type shard struct {
 }
 
 // takeOver brings the store up to the end of a shard's journal, claims the next
-// position, and then serves.
+// position, and returns the shard, ready to start.
 func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 	config.Logger = config.Logger.With("shard", number)
 	end, err := replay(ctx, config.Store, number)
@@ -105,7 +110,7 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		Config:    config,
 		number:    number,
 		writer:    rand.Uint64(),
-		inbox:     newInbox(),
+		inbox:     newInbox(config.Load),
 		toCommit:  make(chan *batch, 1),
 		committed: make(chan error, 1),
 		fetches:   make(chan struct{}, maxFetches),
@@ -113,6 +118,7 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		ended:     make(chan struct{}),
 		channels:  make(map[store.ChannelID]*resident),
 		blocked:   make(map[*resident]struct{}),
+		due:       dueChannels{times: make(map[store.ChannelID]int64)},
 		position:  end.Position,
 		time:      end.Time,
 	}
@@ -125,15 +131,22 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		return nil, fmt.Errorf("take over shard %d: %w", number, err)
 	}
 	s.position, s.askToStop = claim.position, sync.OnceFunc(func() { close(s.stop) })
-	s.projector = newProjector(config, number, func(p *store.Projection) {
+	s.projector = newProjector(config, number, end.Time, func(p *store.Projection) {
 		s.inbox.complete(func() { s.projected(p) })
 	})
 	s.projector.add(claim, false)
+	return s, nil
+}
 
+func (s *shard) start(ctx context.Context) {
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.tasks.Go(func() { s.projector.run(s.ctx) })
 	s.tasks.Go(s.commitBatches)
+	ctx, s.stopFollowers = context.WithCancel(s.ctx)
+	for _, follow := range s.Followers {
+		s.tasks.Go(func() { follow(ctx, &Feed{s}) })
+	}
 	go func() {
 		defer close(s.ended)
 		s.run()
@@ -141,7 +154,6 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		cancel()
 		s.tasks.Wait()
 	}()
-	return s, nil
 }
 
 func (s *shard) run() {
@@ -192,6 +204,7 @@ func (s *shard) halt() {
 	if !s.halted {
 		s.halted, s.lastTick = true, s.ticks+patienceTicks
 		s.inbox.close()
+		s.stopFollowers()
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/directory"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -106,7 +107,7 @@ func withRig(t *testing.T, test func(*rig)) {
 }
 
 func openRig(t *testing.T, s *watchedStore) *rig {
-	set := NewSet(Config{Store: s, Directory: new(directory.Directory), Now: time.Now, Logger: slog.New(slog.DiscardHandler), ProjectDelay: projectDelay}, 1)
+	set := NewSet(Config{Store: s, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: time.Now, Logger: slog.New(slog.DiscardHandler), ProjectDelay: projectDelay}, 1)
 	r := &rig{Set: set, t: t, store: s}
 	set.OnUnannounced = func() { r.unannounced.Add(1) }
 	var err error
@@ -327,7 +328,7 @@ func TestSendersWaitForHistoryAndThenAreRefused(t *testing.T) {
 			r.wantSeq(r.post("a", "", text), seq)
 		}
 		var waiting []Waiter
-		for range maxPendingBytes / batchBytes {
+		for range overload.Commands / batchBytes {
 			waiting = append(waiting, r.post("a", "", text))
 		}
 		r.wantUnanswered(waiting[0])
@@ -370,7 +371,7 @@ func TestFreshKeysCostNoReadAndIdleChannelsLeaveMemory(t *testing.T) {
 func TestNewerCommitIsRefused(t *testing.T) {
 	record, err := (&store.Commit{Version: store.FormatVersion + 1}).MarshalVT()
 	check(t, err)
-	if _, err := merge(1, [][]byte{record}); !errors.Is(err, store.ErrNewerFormat) {
+	if _, err := decodeCommits(1, [][]byte{record}); !errors.Is(err, store.ErrNewerFormat) {
 		t.Errorf("merge = %v, want ErrNewerFormat", err)
 	}
 }

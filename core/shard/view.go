@@ -48,7 +48,7 @@ func (s *shard) fill(p *peek) error {
 		if ch.dirty {
 			return s.inFlight.overdue
 		}
-		view.Info, view.Head, view.Member, view.Tail = ch.Info, ch.Head, ch.Members[p.query.User], ch.tail
+		view.Summary, view.Member, view.Tail, view.Rows = ch.Summary, ch.Members[p.query.User], ch.Tail, ch.rows
 		if p.query.WantsMembers(view) {
 			view.Members = slices.Collect(maps.Values(ch.Members))
 		}
@@ -57,7 +57,7 @@ func (s *shard) fill(p *peek) error {
 }
 
 // Views returns a view of each of a workspace's channels, in the order given. It
-// brings no channel into memory.
+// brings no channel into memory, but one in which something has just expired.
 func (set *Set) Views(ctx context.Context, workspace string, ids []string, query channel.Query) ([]*channel.View, error) {
 	views := make([]*channel.View, len(ids))
 	byShard := make(map[*shard][]*channel.View)
@@ -78,6 +78,50 @@ func (set *Set) Views(ctx context.Context, workspace string, ids []string, query
 
 // view fills views, on the asker's goroutine.
 func (s *shard) view(ctx context.Context, views []*channel.View, query channel.Query) error {
+	now := protocol.TSOf(s.Now())
+	err := s.viewAsIs(ctx, views, query)
+	if err == nil {
+		err = s.hideExpired(ctx, views, query, now)
+	}
+	if err != nil {
+		return err
+	}
+	for _, view := range views {
+		if view.Info.GetDeletedTs() != 0 {
+			view.Member, view.Members = nil, nil
+		}
+		if query.Brief && view.Badge().Whole() {
+			view.Tail, view.Rows = nil, nil
+		}
+	}
+	return nil
+}
+
+// hideExpired makes expiry exact without any reader having to know the time.
+func (s *shard) hideExpired(ctx context.Context, views []*channel.View, query channel.Query, now protocol.TS) error {
+	var due []*channel.View
+	var waiters []Waiter
+	for _, view := range views {
+		if view.Marks.ExpiryDue(int64(now)) {
+			waiter := NewWaiter()
+			if err := s.inbox.submit([]*Request{{Channel: view.ID, Command: &channel.Expire{At: now}, Replier: waiter}}); err != nil {
+				return err
+			}
+			*view, due, waiters = channel.View{ID: view.ID}, append(due, view), append(waiters, waiter)
+		}
+	}
+	for _, waiter := range waiters {
+		if _, err := waiter.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	if due == nil {
+		return nil
+	}
+	return s.viewAsIs(ctx, due, query)
+}
+
+func (s *shard) viewAsIs(ctx context.Context, views []*channel.View, query channel.Query) error {
 	p := &peek{query: query, views: views, done: make(chan error, 1)}
 	err := s.inbox.post(func(m *mail) { m.peeks = append(m.peeks, p) })
 	if err != nil {
@@ -114,7 +158,7 @@ func (s *shard) readViews(ctx context.Context, views []*channel.View, query chan
 	seats, err := s.Store.Seats(ctx, s.number, views[0].ID.Workspace, ids, query.User)
 	for i := 0; err == nil && i < len(views); i++ {
 		view := views[i]
-		if view.Info, view.Head, view.Member = seats[i].Info, seats[i].Head, seats[i].Member; query.WantsMembers(view) {
+		if view.Seat = seats[i]; query.WantsMembers(view) {
 			view.Members, err = s.Store.Members(ctx, view.ID, "", protocol.MaxGroupMembers)
 		}
 	}

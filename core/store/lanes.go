@@ -2,11 +2,10 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"slices"
 )
 
-// Lane is a part of a bucket. Messages lie apart from other events, so that a page
+// Lane is a part of a bucket. Top-level messages lie apart from other events, so that a page
 // of messages never steps over the others. The values are stored.
 type Lane byte
 
@@ -34,31 +33,11 @@ func MergeLanes(r Range, read func(Lane) ([]*Event, error)) ([]*Event, error) {
 	if err != nil || len(others) == 0 {
 		return messages, err
 	}
-	both := slices.Concat(messages, others)
-	slices.SortFunc(both, func(a, b *Event) int { return cmp.Compare(a.Seq, b.Seq) })
-	return r.TakeFrom(nil, both), nil
+	return r.TakeFrom(nil, SortEvents(slices.Concat(messages, others))), nil
 }
 
-// SeqInBucket returns the bucket's last seq whose ts is at or before ts, which its
-// first is. ts rises with seq, so it gallops through the bucket and then halves the gap.
-func SeqInBucket(ctx context.Context, history History, id ChannelID, bucket uint64, ts int64) (uint64, error) {
-	found, step, growing := bucket, uint64(1), true
-	for step > 0 {
-		probe := Range{From: found + step, Through: found + step, Limit: 1, MaxBytes: 1}
-		events, err := history.Events(ctx, id, bucket, probe)
-		if err != nil {
-			return 0, err
-		}
-		if len(events) == 1 && events[0].Ts <= ts {
-			found += step
-		} else {
-			growing = false
-		}
-		if growing {
-			step *= 2
-		} else {
-			step /= 2
-		}
-	}
-	return found, nil
+// SortEvents sorts events by seq, in place.
+func SortEvents(events []*Event) []*Event {
+	slices.SortFunc(events, func(a, b *Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	return events
 }

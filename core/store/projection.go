@@ -1,22 +1,29 @@
 package store
 
+import "cmp"
+
 // Projection is consecutive commits of one shard merged into the rows that they
 // leave behind, so that a row which changed many times is written once.
 type Projection struct {
 	Checkpoint *Checkpoint
 	Channels   map[ChannelID]*ChannelRows
+	// Rows holds each changed row as it now stands.
+	Rows map[RowKey]*Row
 }
 
 // ChannelRows is one channel's part of a [Projection].
 type ChannelRows struct {
-	Head *Head
-	// Info is nil if it did not change.
-	Info *Info
+	// Summary has the head, and those other parts that changed.
+	Summary
 	// Events are in order, with no gap.
 	Events []*Event
 	// Members holds each changed row as it now stands, by user.
 	Members map[string]*Member
 	Keys    []KeyRow
+	// Destroyed may include some of Events.
+	Destroyed []*Destruction
+	// RowChanges is how many rows the commits held for this channel.
+	RowChanges int
 }
 
 // KeyRow files one message under its idempotency key.
@@ -40,14 +47,23 @@ func (p *Projection) Add(position uint64, commit *Commit) {
 			p.Channels[id] = rows
 		}
 		rows.add(change, DayOf(commit.Time))
+		p.Put(change.Rows...)
+	}
+}
+
+// Put adds rows, each in place of any with its name.
+func (p *Projection) Put(rows ...*Row) {
+	for _, row := range rows {
+		if p.Rows == nil {
+			p.Rows = make(map[RowKey]*Row)
+		}
+		p.Rows[row.Key()] = row
 	}
 }
 
 func (r *ChannelRows) add(change *Change, day Day) {
-	r.Head = change.Head
-	if change.Info != nil {
-		r.Info = change.Info
-	}
+	r.Head, r.Info, r.Marks = change.Head, cmp.Or(change.Info, r.Info), cmp.Or(change.Marks, r.Marks)
+	r.Destroyed, r.RowChanges = append(r.Destroyed, change.Destroyed...), r.RowChanges+len(change.Rows)
 	r.Events = append(r.Events, change.Events...)
 	for _, member := range change.Members {
 		r.Members[member.UserId] = member
@@ -56,7 +72,11 @@ func (r *ChannelRows) add(change *Change, day Day) {
 		if event.IdempotencyKey != "" {
 			r.Keys = append(r.Keys, KeyRow{day, DigestKey(event.UserId, event.IdempotencyKey), event})
 		}
+		if event.IsMessage() {
+			r.Last = event
+		}
 	}
+	r.Last = cmp.Or(change.Last, r.Last)
 }
 
 // Joined reports whether member joined within these rows, and so needs an entry
@@ -68,13 +88,8 @@ func (r *ChannelRows) Joined(member *Member) bool {
 // OpensBucket reports whether the event is the first of its bucket.
 func (e *Event) OpensBucket() bool { return e.Seq == e.Bucket }
 
-// IsMessage reports whether the event belongs in a page of messages.
-func (e *Event) IsMessage() bool { return e.Type == EventType_MESSAGE }
+// IsMessage reports whether the event is a top-level message.
+func (e *Event) IsMessage() bool { return e.GetType() == EventType_MESSAGE }
 
-// Mentions returns the members whom the event mentions.
-func (e *Event) Mentions() []string {
-	if !e.IsMessage() {
-		return nil
-	}
-	return e.UserIds
-}
+// IsPost reports whether the event is a top-level message or a reply.
+func (e *Event) IsPost() bool { return e.IsMessage() || e.GetType() == EventType_REPLY }

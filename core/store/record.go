@@ -5,6 +5,8 @@ import "fmt"
 // Record is any message of records.proto.
 type Record interface {
 	MarshalVT() ([]byte, error)
+	MarshalToSizedBufferVT([]byte) (int, error)
+	SizeVT() int
 	UnmarshalVT([]byte) error
 }
 
@@ -18,4 +20,11 @@ func Decode[T any, P interface {
 		return nil, fmt.Errorf("decode %T: %w", record, err)
 	}
 	return record, nil
+}
+
+// Encode returns a record's value, which is not nil.
+func Encode(record Record) []byte {
+	value := make([]byte, record.SizeVT())
+	_, _ = record.MarshalToSizedBufferVT(value) // it fails only if the buffer is too small
+	return value
 }

@@ -28,22 +28,41 @@ type EventType int32
 
 const (
 	EventType_EVENT_TYPE_UNSPECIFIED EventType = 0
-	EventType_MESSAGE                EventType = 1
-	EventType_CHANNEL_CREATED        EventType = 2
-	EventType_CHANNEL_UPDATED        EventType = 3
-	EventType_MEMBERS_ADDED          EventType = 4
-	EventType_MEMBER_REMOVED         EventType = 5
+	// A top-level message.
+	EventType_MESSAGE          EventType = 1
+	EventType_CHANNEL_CREATED  EventType = 2
+	EventType_CHANNEL_UPDATED  EventType = 3
+	EventType_MEMBERS_ADDED    EventType = 4
+	EventType_MEMBER_REMOVED   EventType = 5
+	EventType_REPLY            EventType = 6
+	EventType_MESSAGE_EDITED   EventType = 7
+	EventType_MESSAGE_DELETED  EventType = 8
+	EventType_REACTION_ADDED   EventType = 9
+	EventType_REACTION_REMOVED EventType = 10
+	EventType_PIN_ADDED        EventType = 11
+	EventType_PIN_REMOVED      EventType = 12
+	EventType_MEMBER_UPDATED   EventType = 13
+	EventType_CHANNEL_DELETED  EventType = 14
 )
 
 // Enum value maps for EventType.
 var (
 	EventType_name = map[int32]string{
-		0: "EVENT_TYPE_UNSPECIFIED",
-		1: "MESSAGE",
-		2: "CHANNEL_CREATED",
-		3: "CHANNEL_UPDATED",
-		4: "MEMBERS_ADDED",
-		5: "MEMBER_REMOVED",
+		0:  "EVENT_TYPE_UNSPECIFIED",
+		1:  "MESSAGE",
+		2:  "CHANNEL_CREATED",
+		3:  "CHANNEL_UPDATED",
+		4:  "MEMBERS_ADDED",
+		5:  "MEMBER_REMOVED",
+		6:  "REPLY",
+		7:  "MESSAGE_EDITED",
+		8:  "MESSAGE_DELETED",
+		9:  "REACTION_ADDED",
+		10: "REACTION_REMOVED",
+		11: "PIN_ADDED",
+		12: "PIN_REMOVED",
+		13: "MEMBER_UPDATED",
+		14: "CHANNEL_DELETED",
 	}
 	EventType_value = map[string]int32{
 		"EVENT_TYPE_UNSPECIFIED": 0,
@@ -52,6 +71,15 @@ var (
 		"CHANNEL_UPDATED":        3,
 		"MEMBERS_ADDED":          4,
 		"MEMBER_REMOVED":         5,
+		"REPLY":                  6,
+		"MESSAGE_EDITED":         7,
+		"MESSAGE_DELETED":        8,
+		"REACTION_ADDED":         9,
+		"REACTION_REMOVED":       10,
+		"PIN_ADDED":              11,
+		"PIN_REMOVED":            12,
+		"MEMBER_UPDATED":         13,
+		"CHANNEL_DELETED":        14,
 	}
 )
 
@@ -165,7 +193,14 @@ type Change struct {
 	Info   *Info    `protobuf:"bytes,4,opt,name=info,proto3" json:"info,omitempty"`
 	Events []*Event `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
 	// Whole rows, in order: a later one replaces an earlier one for the same user.
-	Members       []*Member `protobuf:"bytes,6,rep,name=members,proto3" json:"members,omitempty"`
+	Members []*Member `protobuf:"bytes,6,rep,name=members,proto3" json:"members,omitempty"`
+	// Present if they changed.
+	Marks *Marks `protobuf:"bytes,7,opt,name=marks,proto3" json:"marks,omitempty"`
+	// Present if the last message is not simply the last one in events.
+	Last *Event `protobuf:"bytes,8,opt,name=last,proto3" json:"last,omitempty"`
+	// Each replaces the row of its name.
+	Rows          []*Row         `protobuf:"bytes,9,rep,name=rows,proto3" json:"rows,omitempty"`
+	Destroyed     []*Destruction `protobuf:"bytes,10,rep,name=destroyed,proto3" json:"destroyed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +277,166 @@ func (x *Change) GetMembers() []*Member {
 	return nil
 }
 
+func (x *Change) GetMarks() *Marks {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *Change) GetLast() *Event {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Change) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *Change) GetDestroyed() []*Destruction {
+	if x != nil {
+		return x.Destroyed
+	}
+	return nil
+}
+
+// Row is a record that the rules keep beside the log. rows.go lists the kinds.
+type Row struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition []byte                 `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Name      []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty if the row is removed.
+	Value []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Not even the name may stay. Without a name the whole partition goes, for good.
+	Erased        bool `protobuf:"varint,4,opt,name=erased,proto3" json:"erased,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Row) Reset() {
+	*x = Row{}
+	mi := &file_records_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Row) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Row) ProtoMessage() {}
+
+func (x *Row) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Row.ProtoReflect.Descriptor instead.
+func (*Row) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Row) GetPartition() []byte {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *Row) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Row) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Row) GetErased() bool {
+	if x != nil {
+		return x.Erased
+	}
+	return false
+}
+
+// Destruction removes the events with after < seq <= through from one bucket.
+type Destruction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bucket        uint64                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	After         uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	Through       uint64                 `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Destruction) Reset() {
+	*x = Destruction{}
+	mi := &file_records_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Destruction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Destruction) ProtoMessage() {}
+
+func (x *Destruction) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Destruction.ProtoReflect.Descriptor instead.
+func (*Destruction) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Destruction) GetBucket() uint64 {
+	if x != nil {
+		return x.Bucket
+	}
+	return 0
+}
+
+func (x *Destruction) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Destruction) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
 // Info is what seldom changes in a channel.
 type Info struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -253,14 +448,20 @@ type Info struct {
 	// A DM's two users, sorted.
 	Pair []string `protobuf:"bytes,6,rep,name=pair,proto3" json:"pair,omitempty"`
 	// New members see nothing from before they joined.
-	HidesEarlierHistory bool `protobuf:"varint,7,opt,name=hides_earlier_history,json=hidesEarlierHistory,proto3" json:"hides_earlier_history,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	HidesEarlierHistory bool   `protobuf:"varint,7,opt,name=hides_earlier_history,json=hidesEarlierHistory,proto3" json:"hides_earlier_history,omitempty"`
+	Topic               string `protobuf:"bytes,8,opt,name=topic,proto3" json:"topic,omitempty"`
+	Archived            bool   `protobuf:"varint,9,opt,name=archived,proto3" json:"archived,omitempty"`
+	Temporary           bool   `protobuf:"varint,10,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	DisappearAfter      int64  `protobuf:"varint,11,opt,name=disappear_after,json=disappearAfter,proto3" json:"disappear_after,omitempty"`
+	// Set once the channel is deleted, from when nobody can see it.
+	DeletedTs     int64 `protobuf:"varint,12,opt,name=deleted_ts,json=deletedTs,proto3" json:"deleted_ts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Info) Reset() {
 	*x = Info{}
-	mi := &file_records_proto_msgTypes[2]
+	mi := &file_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +473,7 @@ func (x *Info) String() string {
 func (*Info) ProtoMessage() {}
 
 func (x *Info) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[2]
+	mi := &file_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +486,7 @@ func (x *Info) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Info.ProtoReflect.Descriptor instead.
 func (*Info) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{2}
+	return file_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Info) GetKind() string {
@@ -337,13 +538,49 @@ func (x *Info) GetHidesEarlierHistory() bool {
 	return false
 }
 
+func (x *Info) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Info) GetArchived() bool {
+	if x != nil {
+		return x.Archived
+	}
+	return false
+}
+
+func (x *Info) GetTemporary() bool {
+	if x != nil {
+		return x.Temporary
+	}
+	return false
+}
+
+func (x *Info) GetDisappearAfter() int64 {
+	if x != nil {
+		return x.DisappearAfter
+	}
+	return 0
+}
+
+func (x *Info) GetDeletedTs() int64 {
+	if x != nil {
+		return x.DeletedTs
+	}
+	return 0
+}
+
 // Head is what every event changes in a channel.
 type Head struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seq   uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
 	Ts    int64                  `protobuf:"varint,2,opt,name=ts,proto3" json:"ts,omitempty"`
 	// The running count of top-level messages.
-	MessageCount   uint64 `protobuf:"varint,3,opt,name=message_count,json=messageCount,proto3" json:"message_count,omitempty"`
+	MessageCount uint64 `protobuf:"varint,3,opt,name=message_count,json=messageCount,proto3" json:"message_count,omitempty"`
+	// The latest top-level message, even if it is deleted or expired.
 	LastMessageSeq uint64 `protobuf:"varint,4,opt,name=last_message_seq,json=lastMessageSeq,proto3" json:"last_message_seq,omitempty"`
 	MemberCount    uint64 `protobuf:"varint,5,opt,name=member_count,json=memberCount,proto3" json:"member_count,omitempty"`
 	// The open bucket, and the bytes of events in it.
@@ -351,14 +588,18 @@ type Head struct {
 	BucketTs    int64  `protobuf:"varint,7,opt,name=bucket_ts,json=bucketTs,proto3" json:"bucket_ts,omitempty"`
 	BucketBytes uint64 `protobuf:"varint,8,opt,name=bucket_bytes,json=bucketBytes,proto3" json:"bucket_bytes,omitempty"`
 	// The latest receipt_time of any member.
-	ReceiptTime   int64 `protobuf:"varint,9,opt,name=receipt_time,json=receiptTime,proto3" json:"receipt_time,omitempty"`
+	ReceiptTime int64 `protobuf:"varint,9,opt,name=receipt_time,json=receiptTime,proto3" json:"receipt_time,omitempty"`
+	// The highest seq that has had an overlay.
+	OverlaidThrough uint64 `protobuf:"varint,10,opt,name=overlaid_through,json=overlaidThrough,proto3" json:"overlaid_through,omitempty"`
+	// The highest hidden_through that any member has had.
+	HiddenThrough uint64 `protobuf:"varint,11,opt,name=hidden_through,json=hiddenThrough,proto3" json:"hidden_through,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_records_proto_msgTypes[3]
+	mi := &file_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -370,7 +611,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[3]
+	mi := &file_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -383,7 +624,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{3}
+	return file_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Head) GetSeq() uint64 {
@@ -449,7 +690,412 @@ func (x *Head) GetReceiptTime() int64 {
 	return 0
 }
 
-// Event is one entry of a channel's log.
+func (x *Head) GetOverlaidThrough() uint64 {
+	if x != nil {
+		return x.OverlaidThrough
+	}
+	return 0
+}
+
+func (x *Head) GetHiddenThrough() uint64 {
+	if x != nil {
+		return x.HiddenThrough
+	}
+	return 0
+}
+
+// Marks is what a channel's badges need beyond its head, and what is due in it.
+type Marks struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Top-level messages. Those at or below the floor are found by their gaps.
+	Deleted *Recent `protobuf:"bytes,1,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	// Top-level messages that mention everyone.
+	Broadcasts *Recent `protobuf:"bytes,2,opt,name=broadcasts,proto3" json:"broadcasts,omitempty"`
+	// In order, and apart.
+	Periods []*Period `protobuf:"bytes,3,rep,name=periods,proto3" json:"periods,omitempty"`
+	// When the next event expires, and when to destroy what has. Zero is never.
+	ExpireAt  int64 `protobuf:"varint,4,opt,name=expire_at,json=expireAt,proto3" json:"expire_at,omitempty"`
+	DestroyAt int64 `protobuf:"varint,5,opt,name=destroy_at,json=destroyAt,proto3" json:"destroy_at,omitempty"`
+	// In a temporary channel: more may have reached every device.
+	CheckDelivery bool `protobuf:"varint,6,opt,name=check_delivery,json=checkDelivery,proto3" json:"check_delivery,omitempty"`
+	// What was last destroyed, until its copies outside the store have gone too.
+	Doomed *Doomed `protobuf:"bytes,7,opt,name=doomed,proto3" json:"doomed,omitempty"`
+	// In a temporary channel: events through changes_through concern messages from
+	// changed_from on, which are kept until every device has those events too.
+	ChangedFrom    uint64 `protobuf:"varint,8,opt,name=changed_from,json=changedFrom,proto3" json:"changed_from,omitempty"`
+	ChangesThrough uint64 `protobuf:"varint,9,opt,name=changes_through,json=changesThrough,proto3" json:"changes_through,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Marks) Reset() {
+	*x = Marks{}
+	mi := &file_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Marks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Marks) ProtoMessage() {}
+
+func (x *Marks) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Marks.ProtoReflect.Descriptor instead.
+func (*Marks) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Marks) GetDeleted() *Recent {
+	if x != nil {
+		return x.Deleted
+	}
+	return nil
+}
+
+func (x *Marks) GetBroadcasts() *Recent {
+	if x != nil {
+		return x.Broadcasts
+	}
+	return nil
+}
+
+func (x *Marks) GetPeriods() []*Period {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
+func (x *Marks) GetExpireAt() int64 {
+	if x != nil {
+		return x.ExpireAt
+	}
+	return 0
+}
+
+func (x *Marks) GetDestroyAt() int64 {
+	if x != nil {
+		return x.DestroyAt
+	}
+	return 0
+}
+
+func (x *Marks) GetCheckDelivery() bool {
+	if x != nil {
+		return x.CheckDelivery
+	}
+	return false
+}
+
+func (x *Marks) GetDoomed() *Doomed {
+	if x != nil {
+		return x.Doomed
+	}
+	return nil
+}
+
+func (x *Marks) GetChangedFrom() uint64 {
+	if x != nil {
+		return x.ChangedFrom
+	}
+	return 0
+}
+
+func (x *Marks) GetChangesThrough() uint64 {
+	if x != nil {
+		return x.ChangesThrough
+	}
+	return 0
+}
+
+// Recent is the highest few of a set of seqs, ascending. It holds all above floor.
+type Recent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seqs          []uint64               `protobuf:"varint,1,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
+	Floor         uint64                 `protobuf:"varint,2,opt,name=floor,proto3" json:"floor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recent) Reset() {
+	*x = Recent{}
+	mi := &file_records_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recent) ProtoMessage() {}
+
+func (x *Recent) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recent.ProtoReflect.Descriptor instead.
+func (*Recent) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Recent) GetSeqs() []uint64 {
+	if x != nil {
+		return x.Seqs
+	}
+	return nil
+}
+
+func (x *Recent) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+// Point is a place in a channel's log: an event's seq, ts and message_count.
+type Point struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	Ts            int64                  `protobuf:"varint,2,opt,name=ts,proto3" json:"ts,omitempty"`
+	MessageCount  uint64                 `protobuf:"varint,3,opt,name=message_count,json=messageCount,proto3" json:"message_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Point) Reset() {
+	*x = Point{}
+	mi := &file_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Point) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Point) ProtoMessage() {}
+
+func (x *Point) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Point.ProtoReflect.Descriptor instead.
+func (*Point) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Point) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Point) GetTs() int64 {
+	if x != nil {
+		return x.Ts
+	}
+	return 0
+}
+
+func (x *Point) GetMessageCount() uint64 {
+	if x != nil {
+		return x.MessageCount
+	}
+	return 0
+}
+
+// Period is a stretch of the log whose events expire, oldest first.
+// start.seq <= destroyed <= ripe <= expired.seq, and expired.seq <= end unless end is zero.
+type Period struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Zero for what goes only because the channel was deleted.
+	Lifetime int64 `protobuf:"varint,1,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// The event before the first, and the last top-level message up to there.
+	Start           *Point `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	PreviousMessage uint64 `protobuf:"varint,3,opt,name=previous_message,json=previousMessage,proto3" json:"previous_message,omitempty"`
+	// The last event, or zero while new events join the period.
+	End uint64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	// Events are hidden through expired. Through ripe they have been for so long that no
+	// read still expects them.
+	Expired       *Point `protobuf:"bytes,5,opt,name=expired,proto3" json:"expired,omitempty"`
+	Ripe          uint64 `protobuf:"varint,6,opt,name=ripe,proto3" json:"ripe,omitempty"`
+	Destroyed     uint64 `protobuf:"varint,7,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Period) Reset() {
+	*x = Period{}
+	mi := &file_records_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Period) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Period) ProtoMessage() {}
+
+func (x *Period) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Period.ProtoReflect.Descriptor instead.
+func (*Period) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Period) GetLifetime() int64 {
+	if x != nil {
+		return x.Lifetime
+	}
+	return 0
+}
+
+func (x *Period) GetStart() *Point {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Period) GetPreviousMessage() uint64 {
+	if x != nil {
+		return x.PreviousMessage
+	}
+	return 0
+}
+
+func (x *Period) GetEnd() uint64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Period) GetExpired() *Point {
+	if x != nil {
+		return x.Expired
+	}
+	return nil
+}
+
+func (x *Period) GetRipe() uint64 {
+	if x != nil {
+		return x.Ripe
+	}
+	return 0
+}
+
+func (x *Period) GetDestroyed() uint64 {
+	if x != nil {
+		return x.Destroyed
+	}
+	return 0
+}
+
+// Doomed is the events with after < seq <= through, and the files that they carried.
+type Doomed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	After         uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	Through       uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	FileIds       []string               `protobuf:"bytes,3,rep,name=file_ids,json=fileIds,proto3" json:"file_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Doomed) Reset() {
+	*x = Doomed{}
+	mi := &file_records_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Doomed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Doomed) ProtoMessage() {}
+
+func (x *Doomed) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Doomed.ProtoReflect.Descriptor instead.
+func (*Doomed) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Doomed) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Doomed) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *Doomed) GetFileIds() []string {
+	if x != nil {
+		return x.FileIds
+	}
+	return nil
+}
+
+// Event is one entry of a channel's log. It never changes, so the log holds every revision.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seq   uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -465,17 +1111,39 @@ type Event struct {
 	ActorId        string   `protobuf:"bytes,9,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
 	Blocks         [][]byte `protobuf:"bytes,10,rep,name=blocks,proto3" json:"blocks,omitempty"`
 	Metadata       []byte   `protobuf:"bytes,11,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	// The members whom a message mentions, or everyone who joined or left.
+	// The members whom a message or an edit mentions, or everyone who joined or left.
 	UserIds []string `protobuf:"bytes,12,rep,name=user_ids,json=userIds,proto3" json:"user_ids,omitempty"`
 	// In CHANNEL_CREATED and CHANNEL_UPDATED: the channel from now on.
-	Info          *Info `protobuf:"bytes,13,opt,name=info,proto3" json:"info,omitempty"`
+	Info *Info `protobuf:"bytes,13,opt,name=info,proto3" json:"info,omitempty"`
+	// In a message or reply: the one before it at the top level, or in its thread.
+	Previous         uint64  `protobuf:"varint,14,opt,name=previous,proto3" json:"previous,omitempty"`
+	MentionsEveryone bool    `protobuf:"varint,15,opt,name=mentions_everyone,json=mentionsEveryone,proto3" json:"mentions_everyone,omitempty"`
+	Files            []*File `protobuf:"bytes,16,rep,name=files,proto3" json:"files,omitempty"`
+	ExpiresTs        int64   `protobuf:"varint,17,opt,name=expires_ts,json=expiresTs,proto3" json:"expires_ts,omitempty"`
+	// In a reply, and an event about one: the thread's root.
+	ThreadSeq uint64 `protobuf:"varint,18,opt,name=thread_seq,json=threadSeq,proto3" json:"thread_seq,omitempty"`
+	ThreadTs  int64  `protobuf:"varint,19,opt,name=thread_ts,json=threadTs,proto3" json:"thread_ts,omitempty"`
+	// In a reply: its place in the thread, from 1.
+	ReplyNumber uint64 `protobuf:"varint,20,opt,name=reply_number,json=replyNumber,proto3" json:"reply_number,omitempty"`
+	// In an event about a message: that message.
+	TargetSeq uint64 `protobuf:"varint,21,opt,name=target_seq,json=targetSeq,proto3" json:"target_seq,omitempty"`
+	TargetTs  int64  `protobuf:"varint,22,opt,name=target_ts,json=targetTs,proto3" json:"target_ts,omitempty"`
+	Emoji     string `protobuf:"bytes,23,opt,name=emoji,proto3" json:"emoji,omitempty"`
+	// How many have the reaction afterwards, or in a reply how many replies there are.
+	Count uint64 `protobuf:"varint,24,opt,name=count,proto3" json:"count,omitempty"`
+	// In MESSAGE_DELETED: the thread afterwards.
+	Thread *Thread `protobuf:"bytes,25,opt,name=thread,proto3" json:"thread,omitempty"`
+	// Who became an owner.
+	OwnerId string `protobuf:"bytes,26,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
+	// Only in a copy of a message that has been given its current content.
+	EditedTs      int64 `protobuf:"varint,27,opt,name=edited_ts,json=editedTs,proto3" json:"edited_ts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_records_proto_msgTypes[4]
+	mi := &file_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +1155,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[4]
+	mi := &file_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +1168,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{4}
+	return file_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Event) GetSeq() uint64 {
@@ -594,6 +1262,912 @@ func (x *Event) GetInfo() *Info {
 	return nil
 }
 
+func (x *Event) GetPrevious() uint64 {
+	if x != nil {
+		return x.Previous
+	}
+	return 0
+}
+
+func (x *Event) GetMentionsEveryone() bool {
+	if x != nil {
+		return x.MentionsEveryone
+	}
+	return false
+}
+
+func (x *Event) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Event) GetExpiresTs() int64 {
+	if x != nil {
+		return x.ExpiresTs
+	}
+	return 0
+}
+
+func (x *Event) GetThreadSeq() uint64 {
+	if x != nil {
+		return x.ThreadSeq
+	}
+	return 0
+}
+
+func (x *Event) GetThreadTs() int64 {
+	if x != nil {
+		return x.ThreadTs
+	}
+	return 0
+}
+
+func (x *Event) GetReplyNumber() uint64 {
+	if x != nil {
+		return x.ReplyNumber
+	}
+	return 0
+}
+
+func (x *Event) GetTargetSeq() uint64 {
+	if x != nil {
+		return x.TargetSeq
+	}
+	return 0
+}
+
+func (x *Event) GetTargetTs() int64 {
+	if x != nil {
+		return x.TargetTs
+	}
+	return 0
+}
+
+func (x *Event) GetEmoji() string {
+	if x != nil {
+		return x.Emoji
+	}
+	return ""
+}
+
+func (x *Event) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Event) GetThread() *Thread {
+	if x != nil {
+		return x.Thread
+	}
+	return nil
+}
+
+func (x *Event) GetOwnerId() string {
+	if x != nil {
+		return x.OwnerId
+	}
+	return ""
+}
+
+func (x *Event) GetEditedTs() int64 {
+	if x != nil {
+		return x.EditedTs
+	}
+	return 0
+}
+
+type File struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Size          int64                  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	ContentType   string                 `protobuf:"bytes,4,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	Width         uint32                 `protobuf:"varint,5,opt,name=width,proto3" json:"width,omitempty"`
+	Height        uint32                 `protobuf:"varint,6,opt,name=height,proto3" json:"height,omitempty"`
+	HasThumbnail  bool                   `protobuf:"varint,7,opt,name=has_thumbnail,json=hasThumbnail,proto3" json:"has_thumbnail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *File) Reset() {
+	*x = File{}
+	mi := &file_records_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*File) ProtoMessage() {}
+
+func (x *File) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use File.ProtoReflect.Descriptor instead.
+func (*File) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *File) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *File) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *File) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *File) GetContentType() string {
+	if x != nil {
+		return x.ContentType
+	}
+	return ""
+}
+
+func (x *File) GetWidth() uint32 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
+func (x *File) GetHeight() uint32 {
+	if x != nil {
+		return x.Height
+	}
+	return 0
+}
+
+func (x *File) GetHasThumbnail() bool {
+	if x != nil {
+		return x.HasThumbnail
+	}
+	return false
+}
+
+// Overlay is how a message differs now from its event.
+type Overlay struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The latest MESSAGE_EDITED.
+	Edit *Event `protobuf:"bytes,1,opt,name=edit,proto3" json:"edit,omitempty"`
+	// If set, only the thread is left.
+	Deleted       bool        `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Thread        *Thread     `protobuf:"bytes,3,opt,name=thread,proto3" json:"thread,omitempty"`
+	Reactions     []*Reaction `protobuf:"bytes,4,rep,name=reactions,proto3" json:"reactions,omitempty"`
+	PinnedBy      string      `protobuf:"bytes,5,opt,name=pinned_by,json=pinnedBy,proto3" json:"pinned_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overlay) Reset() {
+	*x = Overlay{}
+	mi := &file_records_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overlay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overlay) ProtoMessage() {}
+
+func (x *Overlay) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
+func (*Overlay) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Overlay) GetEdit() *Event {
+	if x != nil {
+		return x.Edit
+	}
+	return nil
+}
+
+func (x *Overlay) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+func (x *Overlay) GetThread() *Thread {
+	if x != nil {
+		return x.Thread
+	}
+	return nil
+}
+
+func (x *Overlay) GetReactions() []*Reaction {
+	if x != nil {
+		return x.Reactions
+	}
+	return nil
+}
+
+func (x *Overlay) GetPinnedBy() string {
+	if x != nil {
+		return x.PinnedBy
+	}
+	return ""
+}
+
+type Thread struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many replies there have been, and the last of them.
+	Posted        uint64 `protobuf:"varint,1,opt,name=posted,proto3" json:"posted,omitempty"`
+	LastPostedSeq uint64 `protobuf:"varint,2,opt,name=last_posted_seq,json=lastPostedSeq,proto3" json:"last_posted_seq,omitempty"`
+	// The rest leaves out deleted replies.
+	Count         uint64     `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	LastSeq       uint64     `protobuf:"varint,4,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
+	LastTs        int64      `protobuf:"varint,5,opt,name=last_ts,json=lastTs,proto3" json:"last_ts,omitempty"`
+	Repliers      []*Replier `protobuf:"bytes,6,rep,name=repliers,proto3" json:"repliers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Thread) Reset() {
+	*x = Thread{}
+	mi := &file_records_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Thread) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Thread) ProtoMessage() {}
+
+func (x *Thread) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Thread.ProtoReflect.Descriptor instead.
+func (*Thread) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Thread) GetPosted() uint64 {
+	if x != nil {
+		return x.Posted
+	}
+	return 0
+}
+
+func (x *Thread) GetLastPostedSeq() uint64 {
+	if x != nil {
+		return x.LastPostedSeq
+	}
+	return 0
+}
+
+func (x *Thread) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Thread) GetLastSeq() uint64 {
+	if x != nil {
+		return x.LastSeq
+	}
+	return 0
+}
+
+func (x *Thread) GetLastTs() int64 {
+	if x != nil {
+		return x.LastTs
+	}
+	return 0
+}
+
+func (x *Thread) GetRepliers() []*Replier {
+	if x != nil {
+		return x.Repliers
+	}
+	return nil
+}
+
+type Replier struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UserId        string                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Replies       uint64                 `protobuf:"varint,2,opt,name=replies,proto3" json:"replies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replier) Reset() {
+	*x = Replier{}
+	mi := &file_records_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replier) ProtoMessage() {}
+
+func (x *Replier) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replier.ProtoReflect.Descriptor instead.
+func (*Replier) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Replier) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *Replier) GetReplies() uint64 {
+	if x != nil {
+		return x.Replies
+	}
+	return 0
+}
+
+// Reaction lists its first users. Each of the others has a row.
+type Reaction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Emoji         string                 `protobuf:"bytes,1,opt,name=emoji,proto3" json:"emoji,omitempty"`
+	Count         uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	UserIds       []string               `protobuf:"bytes,3,rep,name=user_ids,json=userIds,proto3" json:"user_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reaction) Reset() {
+	*x = Reaction{}
+	mi := &file_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reaction) ProtoMessage() {}
+
+func (x *Reaction) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reaction.ProtoReflect.Descriptor instead.
+func (*Reaction) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Reaction) GetEmoji() string {
+	if x != nil {
+		return x.Emoji
+	}
+	return ""
+}
+
+func (x *Reaction) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Reaction) GetUserIds() []string {
+	if x != nil {
+		return x.UserIds
+	}
+	return nil
+}
+
+// Gap is consecutive deleted messages at the top level, or in one thread: those with
+// after < seq <= through, which are numbers after_count + 1 to through_count there.
+// after is the message before them, or zero.
+type Gap struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	After        uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	Through      uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	AfterCount   uint64                 `protobuf:"varint,3,opt,name=after_count,json=afterCount,proto3" json:"after_count,omitempty"`
+	ThroughCount uint64                 `protobuf:"varint,4,opt,name=through_count,json=throughCount,proto3" json:"through_count,omitempty"`
+	// One deleted root that is still listed, for the sake of its replies.
+	Stub          bool `protobuf:"varint,5,opt,name=stub,proto3" json:"stub,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gap) Reset() {
+	*x = Gap{}
+	mi := &file_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gap) ProtoMessage() {}
+
+func (x *Gap) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gap.ProtoReflect.Descriptor instead.
+func (*Gap) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Gap) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Gap) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *Gap) GetAfterCount() uint64 {
+	if x != nil {
+		return x.AfterCount
+	}
+	return 0
+}
+
+func (x *Gap) GetThroughCount() uint64 {
+	if x != nil {
+		return x.ThroughCount
+	}
+	return 0
+}
+
+func (x *Gap) GetStub() bool {
+	if x != nil {
+		return x.Stub
+	}
+	return false
+}
+
+type Gaps struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Gaps          []*Gap                 `protobuf:"bytes,1,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gaps) Reset() {
+	*x = Gaps{}
+	mi := &file_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gaps) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gaps) ProtoMessage() {}
+
+func (x *Gaps) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gaps.ProtoReflect.Descriptor instead.
+func (*Gaps) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Gaps) GetGaps() []*Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+// Follow is one user's place in a thread.
+type Follow struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Following bool                   `protobuf:"varint,1,opt,name=following,proto3" json:"following,omitempty"`
+	// The last reply read: its seq and reply_number.
+	ReadSeq       uint64 `protobuf:"varint,2,opt,name=read_seq,json=readSeq,proto3" json:"read_seq,omitempty"`
+	ReadNumber    uint64 `protobuf:"varint,3,opt,name=read_number,json=readNumber,proto3" json:"read_number,omitempty"`
+	ThreadTs      int64  `protobuf:"varint,4,opt,name=thread_ts,json=threadTs,proto3" json:"thread_ts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Follow) Reset() {
+	*x = Follow{}
+	mi := &file_records_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Follow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Follow) ProtoMessage() {}
+
+func (x *Follow) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Follow.ProtoReflect.Descriptor instead.
+func (*Follow) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Follow) GetFollowing() bool {
+	if x != nil {
+		return x.Following
+	}
+	return false
+}
+
+func (x *Follow) GetReadSeq() uint64 {
+	if x != nil {
+		return x.ReadSeq
+	}
+	return 0
+}
+
+func (x *Follow) GetReadNumber() uint64 {
+	if x != nil {
+		return x.ReadNumber
+	}
+	return 0
+}
+
+func (x *Follow) GetThreadTs() int64 {
+	if x != nil {
+		return x.ThreadTs
+	}
+	return 0
+}
+
+type Seqs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seqs          []uint64               `protobuf:"varint,1,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seqs) Reset() {
+	*x = Seqs{}
+	mi := &file_records_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seqs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seqs) ProtoMessage() {}
+
+func (x *Seqs) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seqs.ProtoReflect.Descriptor instead.
+func (*Seqs) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Seqs) GetSeqs() []uint64 {
+	if x != nil {
+		return x.Seqs
+	}
+	return nil
+}
+
+// Stay is a membership that has ended.
+type Stay struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JoinedSeq     uint64                 `protobuf:"varint,1,opt,name=joined_seq,json=joinedSeq,proto3" json:"joined_seq,omitempty"`
+	JoinedTs      int64                  `protobuf:"varint,2,opt,name=joined_ts,json=joinedTs,proto3" json:"joined_ts,omitempty"`
+	HiddenThrough uint64                 `protobuf:"varint,3,opt,name=hidden_through,json=hiddenThrough,proto3" json:"hidden_through,omitempty"`
+	LeftSeq       uint64                 `protobuf:"varint,4,opt,name=left_seq,json=leftSeq,proto3" json:"left_seq,omitempty"`
+	LeftTs        int64                  `protobuf:"varint,5,opt,name=left_ts,json=leftTs,proto3" json:"left_ts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stay) Reset() {
+	*x = Stay{}
+	mi := &file_records_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stay) ProtoMessage() {}
+
+func (x *Stay) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stay.ProtoReflect.Descriptor instead.
+func (*Stay) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Stay) GetJoinedSeq() uint64 {
+	if x != nil {
+		return x.JoinedSeq
+	}
+	return 0
+}
+
+func (x *Stay) GetJoinedTs() int64 {
+	if x != nil {
+		return x.JoinedTs
+	}
+	return 0
+}
+
+func (x *Stay) GetHiddenThrough() uint64 {
+	if x != nil {
+		return x.HiddenThrough
+	}
+	return 0
+}
+
+func (x *Stay) GetLeftSeq() uint64 {
+	if x != nil {
+		return x.LeftSeq
+	}
+	return 0
+}
+
+func (x *Stay) GetLeftTs() int64 {
+	if x != nil {
+		return x.LeftTs
+	}
+	return 0
+}
+
+// FeedPage says which channels gained events in the commits of one projection.
+type FeedPage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Channels      []*FeedChannel         `protobuf:"bytes,1,rep,name=channels,proto3" json:"channels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedPage) Reset() {
+	*x = FeedPage{}
+	mi := &file_records_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedPage) ProtoMessage() {}
+
+func (x *FeedPage) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedPage.ProtoReflect.Descriptor instead.
+func (*FeedPage) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *FeedPage) GetChannels() []*FeedChannel {
+	if x != nil {
+		return x.Channels
+	}
+	return nil
+}
+
+type FeedChannel struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Workspace string                 `protobuf:"bytes,1,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// The channel's seq beforehand.
+	After uint64 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	// For each commit: how long before the page's time it was, and its number of events.
+	Ages          []int64  `protobuf:"varint,4,rep,packed,name=ages,proto3" json:"ages,omitempty"`
+	Counts        []uint32 `protobuf:"varint,5,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedChannel) Reset() {
+	*x = FeedChannel{}
+	mi := &file_records_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedChannel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedChannel) ProtoMessage() {}
+
+func (x *FeedChannel) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedChannel.ProtoReflect.Descriptor instead.
+func (*FeedChannel) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *FeedChannel) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *FeedChannel) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *FeedChannel) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *FeedChannel) GetAges() []int64 {
+	if x != nil {
+		return x.Ages
+	}
+	return nil
+}
+
+func (x *FeedChannel) GetCounts() []uint32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
 // Run is consecutive events of one lane of one bucket, stored as one value.
 type Run struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -604,7 +2178,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +2190,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +2203,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{5}
+	return file_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Run) GetEvents() []*Event {
@@ -654,17 +2228,29 @@ type Member struct {
 	ReadTs    int64  `protobuf:"varint,7,opt,name=read_ts,json=readTs,proto3" json:"read_ts,omitempty"`
 	ReadCount uint64 `protobuf:"varint,8,opt,name=read_count,json=readCount,proto3" json:"read_count,omitempty"`
 	// In DMs and groups only.
-	DeliveredSeq   uint64 `protobuf:"varint,9,opt,name=delivered_seq,json=deliveredSeq,proto3" json:"delivered_seq,omitempty"`
-	LastMentionSeq uint64 `protobuf:"varint,10,opt,name=last_mention_seq,json=lastMentionSeq,proto3" json:"last_mention_seq,omitempty"`
+	DeliveredSeq uint64 `protobuf:"varint,9,opt,name=delivered_seq,json=deliveredSeq,proto3" json:"delivered_seq,omitempty"`
+	// Unread top-level messages that mention the member by name, and not everyone.
+	Mentions *Recent `protobuf:"bytes,10,opt,name=mentions,proto3" json:"mentions,omitempty"`
 	// When a cursor last moved.
-	ReceiptTime   int64 `protobuf:"varint,11,opt,name=receipt_time,json=receiptTime,proto3" json:"receipt_time,omitempty"`
+	ReceiptTime int64 `protobuf:"varint,11,opt,name=receipt_time,json=receiptTime,proto3" json:"receipt_time,omitempty"`
+	JoinedTs    int64 `protobuf:"varint,12,opt,name=joined_ts,json=joinedTs,proto3" json:"joined_ts,omitempty"`
+	// While set, others see the read cursor where it was: at shown_read_seq.
+	HidesReads   bool         `protobuf:"varint,13,opt,name=hides_reads,json=hidesReads,proto3" json:"hides_reads,omitempty"`
+	ShownReadSeq uint64       `protobuf:"varint,14,opt,name=shown_read_seq,json=shownReadSeq,proto3" json:"shown_read_seq,omitempty"`
+	Preferences  *Preferences `protobuf:"bytes,15,opt,name=preferences,proto3" json:"preferences,omitempty"`
+	// In a DM: the member blocks the other.
+	BlocksPeer bool `protobuf:"varint,16,opt,name=blocks_peer,json=blocksPeer,proto3" json:"blocks_peer,omitempty"`
+	// The member has had a Follow in this channel.
+	Follows bool `protobuf:"varint,17,opt,name=follows,proto3" json:"follows,omitempty"`
+	// In a temporary channel.
+	Devices       []*DeviceCursor `protobuf:"bytes,18,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +2262,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +2275,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{6}
+	return file_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Member) GetUserId() string {
@@ -755,16 +2341,202 @@ func (x *Member) GetDeliveredSeq() uint64 {
 	return 0
 }
 
-func (x *Member) GetLastMentionSeq() uint64 {
+func (x *Member) GetMentions() *Recent {
 	if x != nil {
-		return x.LastMentionSeq
+		return x.Mentions
 	}
-	return 0
+	return nil
 }
 
 func (x *Member) GetReceiptTime() int64 {
 	if x != nil {
 		return x.ReceiptTime
+	}
+	return 0
+}
+
+func (x *Member) GetJoinedTs() int64 {
+	if x != nil {
+		return x.JoinedTs
+	}
+	return 0
+}
+
+func (x *Member) GetHidesReads() bool {
+	if x != nil {
+		return x.HidesReads
+	}
+	return false
+}
+
+func (x *Member) GetShownReadSeq() uint64 {
+	if x != nil {
+		return x.ShownReadSeq
+	}
+	return 0
+}
+
+func (x *Member) GetPreferences() *Preferences {
+	if x != nil {
+		return x.Preferences
+	}
+	return nil
+}
+
+func (x *Member) GetBlocksPeer() bool {
+	if x != nil {
+		return x.BlocksPeer
+	}
+	return false
+}
+
+func (x *Member) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
+func (x *Member) GetDevices() []*DeviceCursor {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+type Preferences struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Muted      bool                   `protobuf:"varint,1,opt,name=muted,proto3" json:"muted,omitempty"`
+	MutedUntil int64                  `protobuf:"varint,2,opt,name=muted_until,json=mutedUntil,proto3" json:"muted_until,omitempty"`
+	// Hidden while the head's last_message_seq is below this.
+	HiddenBelow   uint64 `protobuf:"varint,3,opt,name=hidden_below,json=hiddenBelow,proto3" json:"hidden_below,omitempty"`
+	MarkedUnread  bool   `protobuf:"varint,4,opt,name=marked_unread,json=markedUnread,proto3" json:"marked_unread,omitempty"`
+	UnreadFromTs  int64  `protobuf:"varint,5,opt,name=unread_from_ts,json=unreadFromTs,proto3" json:"unread_from_ts,omitempty"`
+	ChangedAt     int64  `protobuf:"varint,6,opt,name=changed_at,json=changedAt,proto3" json:"changed_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Preferences) Reset() {
+	*x = Preferences{}
+	mi := &file_records_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Preferences) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Preferences) ProtoMessage() {}
+
+func (x *Preferences) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Preferences.ProtoReflect.Descriptor instead.
+func (*Preferences) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Preferences) GetMuted() bool {
+	if x != nil {
+		return x.Muted
+	}
+	return false
+}
+
+func (x *Preferences) GetMutedUntil() int64 {
+	if x != nil {
+		return x.MutedUntil
+	}
+	return 0
+}
+
+func (x *Preferences) GetHiddenBelow() uint64 {
+	if x != nil {
+		return x.HiddenBelow
+	}
+	return 0
+}
+
+func (x *Preferences) GetMarkedUnread() bool {
+	if x != nil {
+		return x.MarkedUnread
+	}
+	return false
+}
+
+func (x *Preferences) GetUnreadFromTs() int64 {
+	if x != nil {
+		return x.UnreadFromTs
+	}
+	return 0
+}
+
+func (x *Preferences) GetChangedAt() int64 {
+	if x != nil {
+		return x.ChangedAt
+	}
+	return 0
+}
+
+type DeviceCursor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Device        string                 `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	DeliveredSeq  uint64                 `protobuf:"varint,2,opt,name=delivered_seq,json=deliveredSeq,proto3" json:"delivered_seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeviceCursor) Reset() {
+	*x = DeviceCursor{}
+	mi := &file_records_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceCursor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceCursor) ProtoMessage() {}
+
+func (x *DeviceCursor) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceCursor.ProtoReflect.Descriptor instead.
+func (*DeviceCursor) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *DeviceCursor) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *DeviceCursor) GetDeliveredSeq() uint64 {
+	if x != nil {
+		return x.DeliveredSeq
 	}
 	return 0
 }
@@ -781,7 +2553,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +2565,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +2578,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{7}
+	return file_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Bucket) GetFirstSeq() uint64 {
@@ -834,7 +2606,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +2618,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +2631,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{8}
+	return file_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Checkpoint) GetPosition() uint64 {
@@ -887,7 +2659,7 @@ type Keyed struct {
 
 func (x *Keyed) Reset() {
 	*x = Keyed{}
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +2671,7 @@ func (x *Keyed) String() string {
 func (*Keyed) ProtoMessage() {}
 
 func (x *Keyed) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +2684,7 @@ func (x *Keyed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keyed.ProtoReflect.Descriptor instead.
 func (*Keyed) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{9}
+	return file_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Keyed) GetSeq() uint64 {
@@ -944,7 +2716,7 @@ type Deployment struct {
 
 func (x *Deployment) Reset() {
 	*x = Deployment{}
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +2728,7 @@ func (x *Deployment) String() string {
 func (*Deployment) ProtoMessage() {}
 
 func (x *Deployment) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +2741,7 @@ func (x *Deployment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
 func (*Deployment) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{10}
+	return file_records_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Deployment) GetVersion() uint32 {
@@ -1018,7 +2790,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +2802,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +2815,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{11}
+	return file_records_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Entry) GetName() []byte {
@@ -1069,7 +2841,7 @@ const file_records_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x12\n" +
 	"\x04time\x18\x03 \x01(\x03R\x04time\x12.\n" +
-	"\achanges\x18\x04 \x03(\v2\x14.dunlin.store.ChangeR\achanges\"\xf2\x01\n" +
+	"\achanges\x18\x04 \x03(\v2\x14.dunlin.store.ChangeR\achanges\"\xa6\x03\n" +
 	"\x06Change\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x1d\n" +
 	"\n" +
@@ -1077,7 +2849,21 @@ const file_records_proto_rawDesc = "" +
 	"\x04head\x18\x03 \x01(\v2\x12.dunlin.store.HeadR\x04head\x12&\n" +
 	"\x04info\x18\x04 \x01(\v2\x12.dunlin.store.InfoR\x04info\x12+\n" +
 	"\x06events\x18\x05 \x03(\v2\x13.dunlin.store.EventR\x06events\x12.\n" +
-	"\amembers\x18\x06 \x03(\v2\x14.dunlin.store.MemberR\amembers\"\xd0\x01\n" +
+	"\amembers\x18\x06 \x03(\v2\x14.dunlin.store.MemberR\amembers\x12)\n" +
+	"\x05marks\x18\a \x01(\v2\x13.dunlin.store.MarksR\x05marks\x12'\n" +
+	"\x04last\x18\b \x01(\v2\x13.dunlin.store.EventR\x04last\x12%\n" +
+	"\x04rows\x18\t \x03(\v2\x11.dunlin.store.RowR\x04rows\x127\n" +
+	"\tdestroyed\x18\n" +
+	" \x03(\v2\x19.dunlin.store.DestructionR\tdestroyed\"e\n" +
+	"\x03Row\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\fR\tpartition\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\x12\x16\n" +
+	"\x06erased\x18\x04 \x01(\bR\x06erased\"U\n" +
+	"\vDestruction\x12\x16\n" +
+	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x18\n" +
+	"\athrough\x18\x03 \x01(\x04R\athrough\"\xe8\x02\n" +
 	"\x04Info\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1087,7 +2873,14 @@ const file_records_proto_rawDesc = "" +
 	"\n" +
 	"created_ts\x18\x05 \x01(\x03R\tcreatedTs\x12\x12\n" +
 	"\x04pair\x18\x06 \x03(\tR\x04pair\x122\n" +
-	"\x15hides_earlier_history\x18\a \x01(\bR\x13hidesEarlierHistory\"\x95\x02\n" +
+	"\x15hides_earlier_history\x18\a \x01(\bR\x13hidesEarlierHistory\x12\x14\n" +
+	"\x05topic\x18\b \x01(\tR\x05topic\x12\x1a\n" +
+	"\barchived\x18\t \x01(\bR\barchived\x12\x1c\n" +
+	"\ttemporary\x18\n" +
+	" \x01(\bR\ttemporary\x12'\n" +
+	"\x0fdisappear_after\x18\v \x01(\x03R\x0edisappearAfter\x12\x1d\n" +
+	"\n" +
+	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\xe7\x02\n" +
 	"\x04Head\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12#\n" +
@@ -1097,7 +2890,42 @@ const file_records_proto_rawDesc = "" +
 	"\x06bucket\x18\x06 \x01(\x04R\x06bucket\x12\x1b\n" +
 	"\tbucket_ts\x18\a \x01(\x03R\bbucketTs\x12!\n" +
 	"\fbucket_bytes\x18\b \x01(\x04R\vbucketBytes\x12!\n" +
-	"\freceipt_time\x18\t \x01(\x03R\vreceiptTime\"\xfb\x02\n" +
+	"\freceipt_time\x18\t \x01(\x03R\vreceiptTime\x12)\n" +
+	"\x10overlaid_through\x18\n" +
+	" \x01(\x04R\x0foverlaidThrough\x12%\n" +
+	"\x0ehidden_through\x18\v \x01(\x04R\rhiddenThrough\"\xfa\x02\n" +
+	"\x05Marks\x12.\n" +
+	"\adeleted\x18\x01 \x01(\v2\x14.dunlin.store.RecentR\adeleted\x124\n" +
+	"\n" +
+	"broadcasts\x18\x02 \x01(\v2\x14.dunlin.store.RecentR\n" +
+	"broadcasts\x12.\n" +
+	"\aperiods\x18\x03 \x03(\v2\x14.dunlin.store.PeriodR\aperiods\x12\x1b\n" +
+	"\texpire_at\x18\x04 \x01(\x03R\bexpireAt\x12\x1d\n" +
+	"\n" +
+	"destroy_at\x18\x05 \x01(\x03R\tdestroyAt\x12%\n" +
+	"\x0echeck_delivery\x18\x06 \x01(\bR\rcheckDelivery\x12,\n" +
+	"\x06doomed\x18\a \x01(\v2\x14.dunlin.store.DoomedR\x06doomed\x12!\n" +
+	"\fchanged_from\x18\b \x01(\x04R\vchangedFrom\x12'\n" +
+	"\x0fchanges_through\x18\t \x01(\x04R\x0echangesThrough\"2\n" +
+	"\x06Recent\x12\x12\n" +
+	"\x04seqs\x18\x01 \x03(\x04R\x04seqs\x12\x14\n" +
+	"\x05floor\x18\x02 \x01(\x04R\x05floor\"N\n" +
+	"\x05Point\x12\x10\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
+	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12#\n" +
+	"\rmessage_count\x18\x03 \x01(\x04R\fmessageCount\"\xed\x01\n" +
+	"\x06Period\x12\x1a\n" +
+	"\blifetime\x18\x01 \x01(\x03R\blifetime\x12)\n" +
+	"\x05start\x18\x02 \x01(\v2\x13.dunlin.store.PointR\x05start\x12)\n" +
+	"\x10previous_message\x18\x03 \x01(\x04R\x0fpreviousMessage\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x04R\x03end\x12-\n" +
+	"\aexpired\x18\x05 \x01(\v2\x13.dunlin.store.PointR\aexpired\x12\x12\n" +
+	"\x04ripe\x18\x06 \x01(\x04R\x04ripe\x12\x1c\n" +
+	"\tdestroyed\x18\a \x01(\x04R\tdestroyed\"S\n" +
+	"\x06Doomed\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x19\n" +
+	"\bfile_ids\x18\x03 \x03(\tR\afileIds\"\xba\x06\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12+\n" +
@@ -1112,9 +2940,86 @@ const file_records_proto_rawDesc = "" +
 	" \x03(\fR\x06blocks\x12\x1a\n" +
 	"\bmetadata\x18\v \x01(\fR\bmetadata\x12\x19\n" +
 	"\buser_ids\x18\f \x03(\tR\auserIds\x12&\n" +
-	"\x04info\x18\r \x01(\v2\x12.dunlin.store.InfoR\x04info\"2\n" +
+	"\x04info\x18\r \x01(\v2\x12.dunlin.store.InfoR\x04info\x12\x1a\n" +
+	"\bprevious\x18\x0e \x01(\x04R\bprevious\x12+\n" +
+	"\x11mentions_everyone\x18\x0f \x01(\bR\x10mentionsEveryone\x12(\n" +
+	"\x05files\x18\x10 \x03(\v2\x12.dunlin.store.FileR\x05files\x12\x1d\n" +
+	"\n" +
+	"expires_ts\x18\x11 \x01(\x03R\texpiresTs\x12\x1d\n" +
+	"\n" +
+	"thread_seq\x18\x12 \x01(\x04R\tthreadSeq\x12\x1b\n" +
+	"\tthread_ts\x18\x13 \x01(\x03R\bthreadTs\x12!\n" +
+	"\freply_number\x18\x14 \x01(\x04R\vreplyNumber\x12\x1d\n" +
+	"\n" +
+	"target_seq\x18\x15 \x01(\x04R\ttargetSeq\x12\x1b\n" +
+	"\ttarget_ts\x18\x16 \x01(\x03R\btargetTs\x12\x14\n" +
+	"\x05emoji\x18\x17 \x01(\tR\x05emoji\x12\x14\n" +
+	"\x05count\x18\x18 \x01(\x04R\x05count\x12,\n" +
+	"\x06thread\x18\x19 \x01(\v2\x14.dunlin.store.ThreadR\x06thread\x12\x19\n" +
+	"\bowner_id\x18\x1a \x01(\tR\aownerId\x12\x1b\n" +
+	"\tedited_ts\x18\x1b \x01(\x03R\beditedTs\"\xb4\x01\n" +
+	"\x04File\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12!\n" +
+	"\fcontent_type\x18\x04 \x01(\tR\vcontentType\x12\x14\n" +
+	"\x05width\x18\x05 \x01(\rR\x05width\x12\x16\n" +
+	"\x06height\x18\x06 \x01(\rR\x06height\x12#\n" +
+	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xcd\x01\n" +
+	"\aOverlay\x12'\n" +
+	"\x04edit\x18\x01 \x01(\v2\x13.dunlin.store.EventR\x04edit\x12\x18\n" +
+	"\adeleted\x18\x02 \x01(\bR\adeleted\x12,\n" +
+	"\x06thread\x18\x03 \x01(\v2\x14.dunlin.store.ThreadR\x06thread\x124\n" +
+	"\treactions\x18\x04 \x03(\v2\x16.dunlin.store.ReactionR\treactions\x12\x1b\n" +
+	"\tpinned_by\x18\x05 \x01(\tR\bpinnedBy\"\xc5\x01\n" +
+	"\x06Thread\x12\x16\n" +
+	"\x06posted\x18\x01 \x01(\x04R\x06posted\x12&\n" +
+	"\x0flast_posted_seq\x18\x02 \x01(\x04R\rlastPostedSeq\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x19\n" +
+	"\blast_seq\x18\x04 \x01(\x04R\alastSeq\x12\x17\n" +
+	"\alast_ts\x18\x05 \x01(\x03R\x06lastTs\x121\n" +
+	"\brepliers\x18\x06 \x03(\v2\x15.dunlin.store.ReplierR\brepliers\"<\n" +
+	"\aReplier\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x18\n" +
+	"\areplies\x18\x02 \x01(\x04R\areplies\"Q\n" +
+	"\bReaction\x12\x14\n" +
+	"\x05emoji\x18\x01 \x01(\tR\x05emoji\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x19\n" +
+	"\buser_ids\x18\x03 \x03(\tR\auserIds\"\x8f\x01\n" +
+	"\x03Gap\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x1f\n" +
+	"\vafter_count\x18\x03 \x01(\x04R\n" +
+	"afterCount\x12#\n" +
+	"\rthrough_count\x18\x04 \x01(\x04R\fthroughCount\x12\x12\n" +
+	"\x04stub\x18\x05 \x01(\bR\x04stub\"-\n" +
+	"\x04Gaps\x12%\n" +
+	"\x04gaps\x18\x01 \x03(\v2\x11.dunlin.store.GapR\x04gaps\"\x7f\n" +
+	"\x06Follow\x12\x1c\n" +
+	"\tfollowing\x18\x01 \x01(\bR\tfollowing\x12\x19\n" +
+	"\bread_seq\x18\x02 \x01(\x04R\areadSeq\x12\x1f\n" +
+	"\vread_number\x18\x03 \x01(\x04R\n" +
+	"readNumber\x12\x1b\n" +
+	"\tthread_ts\x18\x04 \x01(\x03R\bthreadTs\"\x1a\n" +
+	"\x04Seqs\x12\x12\n" +
+	"\x04seqs\x18\x01 \x03(\x04R\x04seqs\"\x9d\x01\n" +
+	"\x04Stay\x12\x1d\n" +
+	"\n" +
+	"joined_seq\x18\x01 \x01(\x04R\tjoinedSeq\x12\x1b\n" +
+	"\tjoined_ts\x18\x02 \x01(\x03R\bjoinedTs\x12%\n" +
+	"\x0ehidden_through\x18\x03 \x01(\x04R\rhiddenThrough\x12\x19\n" +
+	"\bleft_seq\x18\x04 \x01(\x04R\aleftSeq\x12\x17\n" +
+	"\aleft_ts\x18\x05 \x01(\x03R\x06leftTs\"A\n" +
+	"\bFeedPage\x125\n" +
+	"\bchannels\x18\x01 \x03(\v2\x19.dunlin.store.FeedChannelR\bchannels\"}\n" +
+	"\vFeedChannel\x12\x1c\n" +
+	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\x12\x12\n" +
+	"\x04ages\x18\x04 \x03(\x03R\x04ages\x12\x16\n" +
+	"\x06counts\x18\x05 \x03(\rR\x06counts\"2\n" +
 	"\x03Run\x12+\n" +
-	"\x06events\x18\x01 \x03(\v2\x13.dunlin.store.EventR\x06events\"\xdc\x02\n" +
+	"\x06events\x18\x01 \x03(\v2\x13.dunlin.store.EventR\x06events\"\xf6\x04\n" +
 	"\x06Member\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x18\n" +
 	"\aremoved\x18\x02 \x01(\bR\aremoved\x12\x14\n" +
@@ -1126,10 +3031,31 @@ const file_records_proto_rawDesc = "" +
 	"\aread_ts\x18\a \x01(\x03R\x06readTs\x12\x1d\n" +
 	"\n" +
 	"read_count\x18\b \x01(\x04R\treadCount\x12#\n" +
-	"\rdelivered_seq\x18\t \x01(\x04R\fdeliveredSeq\x12(\n" +
-	"\x10last_mention_seq\x18\n" +
-	" \x01(\x04R\x0elastMentionSeq\x12!\n" +
-	"\freceipt_time\x18\v \x01(\x03R\vreceiptTime\"@\n" +
+	"\rdelivered_seq\x18\t \x01(\x04R\fdeliveredSeq\x120\n" +
+	"\bmentions\x18\n" +
+	" \x01(\v2\x14.dunlin.store.RecentR\bmentions\x12!\n" +
+	"\freceipt_time\x18\v \x01(\x03R\vreceiptTime\x12\x1b\n" +
+	"\tjoined_ts\x18\f \x01(\x03R\bjoinedTs\x12\x1f\n" +
+	"\vhides_reads\x18\r \x01(\bR\n" +
+	"hidesReads\x12$\n" +
+	"\x0eshown_read_seq\x18\x0e \x01(\x04R\fshownReadSeq\x12;\n" +
+	"\vpreferences\x18\x0f \x01(\v2\x19.dunlin.store.PreferencesR\vpreferences\x12\x1f\n" +
+	"\vblocks_peer\x18\x10 \x01(\bR\n" +
+	"blocksPeer\x12\x18\n" +
+	"\afollows\x18\x11 \x01(\bR\afollows\x124\n" +
+	"\adevices\x18\x12 \x03(\v2\x1a.dunlin.store.DeviceCursorR\adevices\"\xd1\x01\n" +
+	"\vPreferences\x12\x14\n" +
+	"\x05muted\x18\x01 \x01(\bR\x05muted\x12\x1f\n" +
+	"\vmuted_until\x18\x02 \x01(\x03R\n" +
+	"mutedUntil\x12!\n" +
+	"\fhidden_below\x18\x03 \x01(\x04R\vhiddenBelow\x12#\n" +
+	"\rmarked_unread\x18\x04 \x01(\bR\fmarkedUnread\x12$\n" +
+	"\x0eunread_from_ts\x18\x05 \x01(\x03R\funreadFromTs\x12\x1d\n" +
+	"\n" +
+	"changed_at\x18\x06 \x01(\x03R\tchangedAt\"K\n" +
+	"\fDeviceCursor\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\tR\x06device\x12#\n" +
+	"\rdelivered_seq\x18\x02 \x01(\x04R\fdeliveredSeq\"@\n" +
 	"\x06Bucket\x12\x1b\n" +
 	"\tfirst_seq\x18\x01 \x01(\x04R\bfirstSeq\x12\x19\n" +
 	"\bfirst_ts\x18\x02 \x01(\x03R\afirstTs\"<\n" +
@@ -1150,14 +3076,24 @@ const file_records_proto_rawDesc = "" +
 	"homeRegion\"1\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value*\x85\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value*\xac\x02\n" +
 	"\tEventType\x12\x1a\n" +
 	"\x16EVENT_TYPE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aMESSAGE\x10\x01\x12\x13\n" +
 	"\x0fCHANNEL_CREATED\x10\x02\x12\x13\n" +
 	"\x0fCHANNEL_UPDATED\x10\x03\x12\x11\n" +
 	"\rMEMBERS_ADDED\x10\x04\x12\x12\n" +
-	"\x0eMEMBER_REMOVED\x10\x05B(Z&github.com/dunlin-im/dunlin/core/storeb\x06proto3"
+	"\x0eMEMBER_REMOVED\x10\x05\x12\t\n" +
+	"\x05REPLY\x10\x06\x12\x12\n" +
+	"\x0eMESSAGE_EDITED\x10\a\x12\x13\n" +
+	"\x0fMESSAGE_DELETED\x10\b\x12\x12\n" +
+	"\x0eREACTION_ADDED\x10\t\x12\x14\n" +
+	"\x10REACTION_REMOVED\x10\n" +
+	"\x12\r\n" +
+	"\tPIN_ADDED\x10\v\x12\x0f\n" +
+	"\vPIN_REMOVED\x10\f\x12\x12\n" +
+	"\x0eMEMBER_UPDATED\x10\r\x12\x13\n" +
+	"\x0fCHANNEL_DELETED\x10\x0eB(Z&github.com/dunlin-im/dunlin/core/storeb\x06proto3"
 
 var (
 	file_records_proto_rawDescOnce sync.Once
@@ -1172,36 +3108,78 @@ func file_records_proto_rawDescGZIP() []byte {
 }
 
 var file_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_records_proto_goTypes = []any{
-	(EventType)(0),     // 0: dunlin.store.EventType
-	(*Commit)(nil),     // 1: dunlin.store.Commit
-	(*Change)(nil),     // 2: dunlin.store.Change
-	(*Info)(nil),       // 3: dunlin.store.Info
-	(*Head)(nil),       // 4: dunlin.store.Head
-	(*Event)(nil),      // 5: dunlin.store.Event
-	(*Run)(nil),        // 6: dunlin.store.Run
-	(*Member)(nil),     // 7: dunlin.store.Member
-	(*Bucket)(nil),     // 8: dunlin.store.Bucket
-	(*Checkpoint)(nil), // 9: dunlin.store.Checkpoint
-	(*Keyed)(nil),      // 10: dunlin.store.Keyed
-	(*Deployment)(nil), // 11: dunlin.store.Deployment
-	(*Entry)(nil),      // 12: dunlin.store.Entry
+	(EventType)(0),       // 0: dunlin.store.EventType
+	(*Commit)(nil),       // 1: dunlin.store.Commit
+	(*Change)(nil),       // 2: dunlin.store.Change
+	(*Row)(nil),          // 3: dunlin.store.Row
+	(*Destruction)(nil),  // 4: dunlin.store.Destruction
+	(*Info)(nil),         // 5: dunlin.store.Info
+	(*Head)(nil),         // 6: dunlin.store.Head
+	(*Marks)(nil),        // 7: dunlin.store.Marks
+	(*Recent)(nil),       // 8: dunlin.store.Recent
+	(*Point)(nil),        // 9: dunlin.store.Point
+	(*Period)(nil),       // 10: dunlin.store.Period
+	(*Doomed)(nil),       // 11: dunlin.store.Doomed
+	(*Event)(nil),        // 12: dunlin.store.Event
+	(*File)(nil),         // 13: dunlin.store.File
+	(*Overlay)(nil),      // 14: dunlin.store.Overlay
+	(*Thread)(nil),       // 15: dunlin.store.Thread
+	(*Replier)(nil),      // 16: dunlin.store.Replier
+	(*Reaction)(nil),     // 17: dunlin.store.Reaction
+	(*Gap)(nil),          // 18: dunlin.store.Gap
+	(*Gaps)(nil),         // 19: dunlin.store.Gaps
+	(*Follow)(nil),       // 20: dunlin.store.Follow
+	(*Seqs)(nil),         // 21: dunlin.store.Seqs
+	(*Stay)(nil),         // 22: dunlin.store.Stay
+	(*FeedPage)(nil),     // 23: dunlin.store.FeedPage
+	(*FeedChannel)(nil),  // 24: dunlin.store.FeedChannel
+	(*Run)(nil),          // 25: dunlin.store.Run
+	(*Member)(nil),       // 26: dunlin.store.Member
+	(*Preferences)(nil),  // 27: dunlin.store.Preferences
+	(*DeviceCursor)(nil), // 28: dunlin.store.DeviceCursor
+	(*Bucket)(nil),       // 29: dunlin.store.Bucket
+	(*Checkpoint)(nil),   // 30: dunlin.store.Checkpoint
+	(*Keyed)(nil),        // 31: dunlin.store.Keyed
+	(*Deployment)(nil),   // 32: dunlin.store.Deployment
+	(*Entry)(nil),        // 33: dunlin.store.Entry
 }
 var file_records_proto_depIdxs = []int32{
-	2, // 0: dunlin.store.Commit.changes:type_name -> dunlin.store.Change
-	4, // 1: dunlin.store.Change.head:type_name -> dunlin.store.Head
-	3, // 2: dunlin.store.Change.info:type_name -> dunlin.store.Info
-	5, // 3: dunlin.store.Change.events:type_name -> dunlin.store.Event
-	7, // 4: dunlin.store.Change.members:type_name -> dunlin.store.Member
-	0, // 5: dunlin.store.Event.type:type_name -> dunlin.store.EventType
-	3, // 6: dunlin.store.Event.info:type_name -> dunlin.store.Info
-	5, // 7: dunlin.store.Run.events:type_name -> dunlin.store.Event
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	2,  // 0: dunlin.store.Commit.changes:type_name -> dunlin.store.Change
+	6,  // 1: dunlin.store.Change.head:type_name -> dunlin.store.Head
+	5,  // 2: dunlin.store.Change.info:type_name -> dunlin.store.Info
+	12, // 3: dunlin.store.Change.events:type_name -> dunlin.store.Event
+	26, // 4: dunlin.store.Change.members:type_name -> dunlin.store.Member
+	7,  // 5: dunlin.store.Change.marks:type_name -> dunlin.store.Marks
+	12, // 6: dunlin.store.Change.last:type_name -> dunlin.store.Event
+	3,  // 7: dunlin.store.Change.rows:type_name -> dunlin.store.Row
+	4,  // 8: dunlin.store.Change.destroyed:type_name -> dunlin.store.Destruction
+	8,  // 9: dunlin.store.Marks.deleted:type_name -> dunlin.store.Recent
+	8,  // 10: dunlin.store.Marks.broadcasts:type_name -> dunlin.store.Recent
+	10, // 11: dunlin.store.Marks.periods:type_name -> dunlin.store.Period
+	11, // 12: dunlin.store.Marks.doomed:type_name -> dunlin.store.Doomed
+	9,  // 13: dunlin.store.Period.start:type_name -> dunlin.store.Point
+	9,  // 14: dunlin.store.Period.expired:type_name -> dunlin.store.Point
+	0,  // 15: dunlin.store.Event.type:type_name -> dunlin.store.EventType
+	5,  // 16: dunlin.store.Event.info:type_name -> dunlin.store.Info
+	13, // 17: dunlin.store.Event.files:type_name -> dunlin.store.File
+	15, // 18: dunlin.store.Event.thread:type_name -> dunlin.store.Thread
+	12, // 19: dunlin.store.Overlay.edit:type_name -> dunlin.store.Event
+	15, // 20: dunlin.store.Overlay.thread:type_name -> dunlin.store.Thread
+	17, // 21: dunlin.store.Overlay.reactions:type_name -> dunlin.store.Reaction
+	16, // 22: dunlin.store.Thread.repliers:type_name -> dunlin.store.Replier
+	18, // 23: dunlin.store.Gaps.gaps:type_name -> dunlin.store.Gap
+	24, // 24: dunlin.store.FeedPage.channels:type_name -> dunlin.store.FeedChannel
+	12, // 25: dunlin.store.Run.events:type_name -> dunlin.store.Event
+	8,  // 26: dunlin.store.Member.mentions:type_name -> dunlin.store.Recent
+	27, // 27: dunlin.store.Member.preferences:type_name -> dunlin.store.Preferences
+	28, // 28: dunlin.store.Member.devices:type_name -> dunlin.store.DeviceCursor
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -1215,7 +3193,7 @@ func file_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -34,6 +35,15 @@ var (
 type ChannelID struct {
 	Workspace string
 	ID        string
+}
+
+// Name returns the channel as the name of a row, in which channels sort by workspace.
+func (id ChannelID) Name() string { return id.Workspace + "\x00" + id.ID }
+
+// ChannelNamed is the reverse of [ChannelID.Name].
+func ChannelNamed(name []byte) (id ChannelID) {
+	id.Workspace, id.ID, _ = strings.Cut(string(name), "\x00")
+	return id
 }
 
 // Hash picks the channel's shard, so it is part of the stored format.
@@ -94,8 +104,8 @@ type Projections interface {
 
 // Channels reads channels and their members, indexed both ways.
 type Channels interface {
-	// Channel returns nil records if the channel does not exist.
-	Channel(ctx context.Context, id ChannelID) (*Info, *Head, error)
+	// Channel returns an empty summary if the channel does not exist.
+	Channel(ctx context.Context, id ChannelID) (Summary, error)
 	// Seats returns user's seat in each of some channels of one workspace, in the
 	// order given. Only the owner of their shard calls it.
 	Seats(ctx context.Context, shard int, workspace string, ids []string, user string) ([]Seat, error)
@@ -103,15 +113,6 @@ type Channels interface {
 	Members(ctx context.Context, id ChannelID, after string, limit int) ([]*Member, error)
 	// ChannelsOf returns the ids of the channels that user is in, sorted.
 	ChannelsOf(ctx context.Context, workspace, user string) ([]string, error)
-}
-
-// Seat is a channel as it concerns one user. Info and Head are nil if the channel
-// does not exist, and Member if the user is not in it. Member is no older than Head,
-// so a member was not removed before any event that Head reaches.
-type Seat struct {
-	Info   *Info
-	Head   *Head
-	Member *Member
 }
 
 // Range selects events by seq. Both ends are included.
@@ -122,20 +123,24 @@ type Range struct {
 	Limit, MaxBytes int
 	// Descending starts at Through.
 	Descending bool
-	// MessagesOnly leaves out other events, at no cost for those left out.
+	// MessagesOnly leaves out all but top-level messages, at no cost for those left out.
 	MessagesOnly bool
 }
 
-// History reads the events in buckets.
+// History reads the events in buckets, and the rows beside them.
 type History interface {
 	// BucketOf returns the last bucket that starts at or before seq, or nil.
 	BucketOf(ctx context.Context, id ChannelID, seq uint64) (*Bucket, error)
-	// SeqAt returns the last seq whose ts is at or before ts, or zero.
-	SeqAt(ctx context.Context, id ChannelID, ts int64) (uint64, error)
+	// BucketAt returns the last bucket that starts at or before ts, or nil.
+	BucketAt(ctx context.Context, id ChannelID, ts int64) (*Bucket, error)
 	// Events returns the bucket's events in r, in r's order.
 	Events(ctx context.Context, id ChannelID, bucket uint64, r Range) ([]*Event, error)
-	// CountMentions counts the messages with after < seq <= through that mention user.
-	CountMentions(ctx context.Context, id ChannelID, user string, after, through uint64) (uint64, error)
+	// EventsAt returns the bucket's events that have one of seqs, which ascend, in order.
+	EventsAt(ctx context.Context, id ChannelID, bucket uint64, seqs []uint64) ([]*Event, error)
+	// Rows returns those of a partition's rows that have one of names, which ascend, in order.
+	Rows(ctx context.Context, partition Partition, names []string) ([]*Entry, error)
+	// ScanRows returns a partition's rows in r, in r's order.
+	ScanRows(ctx context.Context, partition Partition, r RowRange) ([]*Entry, error)
 }
 
 // Keys reads idempotency keys.

@@ -43,8 +43,8 @@ func TestWorkspaceChoosesItsRegions(t *testing.T) {
 		t.Errorf("the channel is in %q", found.Region)
 	}
 	for region, want := range map[string]bool{home: false, abroad: true} {
-		if info, _, err := c.storeOf(region).Channel(t.Context(), store.ChannelID{Workspace: "w", ID: "c"}); err != nil || (info != nil) != want {
-			t.Errorf("region %s stores %v, %v", region, info, err)
+		if stored, err := c.storeOf(region).Channel(t.Context(), store.ChannelID{Workspace: "w", ID: "c"}); err != nil || (stored.Info != nil) != want {
+			t.Errorf("region %s stores %v, %v", region, stored.Info, err)
 		}
 	}
 }

@@ -12,9 +12,9 @@ import (
 const seatReaders = 16
 
 // Channel implements [store.Channels].
-func (s *Store) Channel(ctx context.Context, id store.ChannelID) (*store.Info, *store.Head, error) {
-	seat, err := s.readSeat(ctx, id, key{rowHead}, key{rowInfo})
-	return seat.Info, seat.Head, err
+func (s *Store) Channel(ctx context.Context, id store.ChannelID) (store.Summary, error) {
+	seat, err := s.readSeat(ctx, id)
+	return seat.Summary, err
 }
 
 // Seats implements [store.Channels].
@@ -24,7 +24,7 @@ func (s *Store) Seats(ctx context.Context, _ int, workspace string, ids []string
 	readers.SetLimit(seatReaders)
 	for i, id := range ids {
 		readers.Go(func() (err error) {
-			seats[i], err = s.readSeat(ctx, store.ChannelID{Workspace: workspace, ID: id}, key{rowHead}, key{rowInfo}, memberName(user))
+			seats[i], err = s.readSeat(ctx, store.ChannelID{Workspace: workspace, ID: id}, memberName(user))
 			return err
 		})
 	}
@@ -35,15 +35,15 @@ func (s *Store) Seats(ctx context.Context, _ int, workspace string, ids []string
 }
 
 func (s *Store) readSeat(ctx context.Context, id store.ChannelID, names ...[]byte) (seat store.Seat, err error) {
+	for _, part := range store.AllParts() {
+		names = append(names, key{byte(part)})
+	}
 	rows, err := s.db.get(ctx, tableState, channelPartition(id), names...)
 	for i := 0; i < len(rows) && err == nil; i++ {
-		switch r := rows[i]; r.name[0] {
-		case rowHead:
-			seat.Head, err = store.Decode[store.Head](r.value)
-		case rowInfo:
-			seat.Info, err = store.Decode[store.Info](r.value)
-		case rowMember:
+		if r := rows[i]; r.name[0] == rowMember {
 			seat.Member, err = decodeMember(r)
+		} else {
+			err = seat.SetPart(store.Part(r.name[0]), r.value)
 		}
 	}
 	// A new channel's members are stored before its head, which is what makes it exist.

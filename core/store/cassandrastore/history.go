@@ -1,7 +1,9 @@
 package cassandrastore
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
@@ -26,13 +28,9 @@ func (s *Store) lastBucket(ctx context.Context, id store.ChannelID, index byte, 
 	return store.Decode[store.Bucket](found.value)
 }
 
-// SeqAt implements [store.History].
-func (s *Store) SeqAt(ctx context.Context, id store.ChannelID, ts int64) (uint64, error) {
-	bucket, err := s.lastBucket(ctx, id, rowBucketTime, uint64(max(ts, 0)))
-	if bucket == nil {
-		return 0, err
-	}
-	return store.SeqInBucket(ctx, s, id, bucket.FirstSeq, ts)
+// BucketAt implements [store.History].
+func (s *Store) BucketAt(ctx context.Context, id store.ChannelID, ts int64) (*store.Bucket, error) {
+	return s.lastBucket(ctx, id, rowBucketTime, uint64(max(ts, 0)))
 }
 
 // Events implements [store.History].
@@ -41,23 +39,29 @@ func (s *Store) Events(ctx context.Context, id store.ChannelID, bucket uint64, r
 		return nil, nil
 	}
 	partition := bucketPartition(id, bucket)
-	if r.From == r.Through {
-		return s.readOne(ctx, partition, r)
-	}
 	return store.MergeLanes(r, func(lane store.Lane) ([]*store.Event, error) { return s.readLane(ctx, partition, lane, r) })
 }
 
-// readOne looks for a seq in both lanes with one request.
-func (s *Store) readOne(ctx context.Context, partition key, r store.Range) ([]*store.Event, error) {
-	rows, err := s.db.get(ctx, tableEvents, partition, eventName(store.LaneMessages, r.From), eventName(store.LaneOthers, r.From))
-	if err != nil || len(rows) == 0 {
-		return nil, err
+// EventsAt implements [store.History]. It looks in both lanes with one request.
+func (s *Store) EventsAt(ctx context.Context, id store.ChannelID, bucket uint64, seqs []uint64) (events []*store.Event, err error) {
+	for some := range slices.Chunk(seqs, eventPageRows) {
+		var names [][]byte
+		for _, seq := range some {
+			names = append(names, eventName(store.LaneMessages, seq), eventName(store.LaneOthers, seq))
+		}
+		rows, err := s.db.get(ctx, tableEvents, bucketPartition(id, bucket), names...)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range rows {
+			event, err := store.Decode[store.Event](r.value)
+			if err != nil {
+				return nil, err
+			}
+			events = append(events, event)
+		}
 	}
-	event, err := store.Decode[store.Event](rows[0].value)
-	if err != nil {
-		return nil, err
-	}
-	return r.TakeFrom(nil, []*store.Event{event}), nil
+	return store.SortEvents(events), nil
 }
 
 func (s *Store) readLane(ctx context.Context, partition key, lane store.Lane, r store.Range) (events []*store.Event, err error) {
@@ -76,16 +80,41 @@ func (s *Store) readLane(ctx context.Context, partition key, lane store.Lane, r 
 	return events, err
 }
 
-// CountMentions implements [store.History].
-func (s *Store) CountMentions(ctx context.Context, id store.ChannelID, user string, after, through uint64) (count uint64, err error) {
-	if after >= through {
-		return 0, nil
+// Rows implements [store.History].
+func (s *Store) Rows(ctx context.Context, partition store.Partition, names []string) (entries []*store.Entry, err error) {
+	for some := range slices.Chunk(names, pageRows) {
+		wanted := make([][]byte, len(some))
+		for i, name := range some {
+			wanted[i] = []byte(name)
+		}
+		rows, err := s.db.get(ctx, tableState, rowsPartition(partition), wanted...)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range rows {
+			entries = appendEntry(entries, r)
+		}
 	}
-	between := wholePartition(tableState, mentionsPartition(id, user))
-	between.from, between.before = key{}.number(after).next(), key{}.number(through).next()
-	err = s.db.scan(ctx, between, func(row) (bool, error) {
-		count++
-		return true, nil
+	return entries, nil
+}
+
+// ScanRows implements [store.History].
+func (s *Store) ScanRows(ctx context.Context, partition store.Partition, r store.RowRange) (entries []*store.Entry, err error) {
+	selected := selection{
+		table: tableState, partition: rowsPartition(partition),
+		from: key(max(r.From, "\x00")), before: key(cmp.Or(r.Before, afterAllNames)), descending: r.Descending, page: r.Limit,
+	}
+	err = s.db.scan(ctx, selected, func(found row) (bool, error) {
+		entries = appendEntry(entries, found)
+		return len(entries) < r.Limit, nil
 	})
-	return count, err
+	return entries, err
+}
+
+// appendEntry leaves out a row that was removed.
+func appendEntry(entries []*store.Entry, r row) []*store.Entry {
+	if len(r.value) == 0 {
+		return entries
+	}
+	return append(entries, &store.Entry{Name: r.name, Value: r.value})
 }

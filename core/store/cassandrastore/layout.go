@@ -24,10 +24,10 @@ const (
 
 // The partitions of tableState.
 const (
-	partitionShard    = 's' // shard → the shard's rows
-	partitionChannel  = 'c' // channel → the channel's rows
-	partitionUser     = 'u' // workspace, user → a channel's id → nothing
-	partitionMentions = 'n' // channel, user → seq → nothing
+	partitionShard   = 's' // shard → the shard's rows
+	partitionChannel = 'c' // channel → the channel's rows
+	partitionUser    = 'u' // workspace, user → a channel's id → nothing
+	partitionRows    = 'x' // a store.Partition → its rows, of which a removed one may stay, empty
 )
 
 // A shard's rows. Each has its position as its timestamp, so it only rises.
@@ -37,10 +37,8 @@ const (
 	rowSwept      = 's' // → a position
 )
 
-// A channel's rows.
+// A channel's rows, beside one for each store.Part.
 const (
-	rowHead       = 'h' // → Head
-	rowInfo       = 'i' // → Info
 	rowBucket     = 'b' // first seq → Bucket
 	rowBucketTime = 't' // first ts → Bucket
 	// A removed member's row stays, empty: Cassandra fails a read that meets 100,000
@@ -68,9 +66,7 @@ func userPartition(workspace, user string) key {
 	return key{partitionUser}.text(workspace).text(user)
 }
 
-func mentionsPartition(id store.ChannelID, user string) key {
-	return key{partitionMentions}.channel(id).text(user)
-}
+func rowsPartition(p store.Partition) key { return key{partitionRows}.with([]byte(p)) }
 
 func bucketPartition(id store.ChannelID, bucket uint64) key { return key{}.channel(id).number(bucket) }
 

@@ -2,7 +2,6 @@ package cassandrastore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -30,15 +29,15 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 	for id, rows := range p.Channels {
 		plan.addChannel(id, rows)
 	}
-	checkpoint := plan.encode(p.Checkpoint)
-	err := plan.err
+	plan.addRows(p.Rows)
+	var err error
 	for _, step := range [][]*mutation{plan.contents, plan.heads} {
 		if err == nil {
 			err = s.writeAll(ctx, step, p.Checkpoint.Time)
 		}
 	}
 	if err == nil {
-		err = s.db.raise(ctx, shard, rowCheckpoint, p.Checkpoint.Position, checkpoint)
+		err = s.db.raise(ctx, shard, rowCheckpoint, p.Checkpoint.Position, store.Encode(p.Checkpoint))
 	}
 	if err != nil {
 		return fmt.Errorf("project: %w", err)
@@ -72,7 +71,6 @@ func (s *Store) writeAll(ctx context.Context, mutations []*mutation, timestamp i
 type plan struct {
 	// contents are all stored before any of heads is sent.
 	contents, heads []*mutation
-	err             error
 }
 
 // partitionWriter adds one partition's rows to a plan's contents.
@@ -96,22 +94,11 @@ func (w *partitionWriter) room() *mutation {
 	return w.current
 }
 
-// encode never returns nil, which would be stored as a tombstone.
-func (p *plan) encode(record store.Record) []byte {
-	value, err := record.MarshalVT()
-	p.err = errors.Join(p.err, err)
-	if value == nil {
-		return []byte{}
-	}
-	return value
-}
-
 func (p *plan) addChannel(id store.ChannelID, rows *store.ChannelRows) {
 	channel := p.writer(tableState, channelPartition(id))
 	head := &mutation{table: tableState, partition: channel.partition}
-	head.put(key{rowHead}, p.encode(rows.Head))
-	if rows.Info != nil {
-		head.put(key{rowInfo}, p.encode(rows.Info))
+	for part, record := range rows.Parts() {
+		head.put(key{byte(part)}, store.Encode(record))
 	}
 	p.heads = append(p.heads, head)
 
@@ -123,16 +110,22 @@ func (p *plan) addChannel(id store.ChannelID, rows *store.ChannelRows) {
 			channel.room().mark(name)
 			p.writer(tableState, userPartition(id.Workspace, user)).room().delete(key(id.ID))
 		case rows.Joined(member):
-			channel.room().put(name, p.encode(member))
+			channel.room().put(name, store.Encode(member))
 			p.writer(tableState, userPartition(id.Workspace, user)).room().mark(key(id.ID))
 		case head.isFull():
-			channel.room().put(name, p.encode(member))
+			channel.room().put(name, store.Encode(member))
 		default:
-			head.put(name, p.encode(member))
+			head.put(name, store.Encode(member))
 		}
 	}
 	p.addEvents(id, rows.Events, channel)
-	p.addMentions(id, rows.Events)
+	// A deletion outranks a write with the same timestamp, so the order does not matter.
+	for _, d := range rows.Destroyed {
+		m := p.writer(tableEvents, bucketPartition(id, d.Bucket)).room()
+		for _, lane := range [...]store.Lane{store.LaneMessages, store.LaneOthers} {
+			m.deleteRange(eventName(lane, d.After).next(), eventName(lane, d.Through).next())
+		}
+	}
 	p.addKeys(id, rows.Keys)
 }
 
@@ -142,23 +135,30 @@ func (p *plan) addEvents(id store.ChannelID, events []*store.Event, channel *par
 		if i == 0 || event.Bucket != events[i-1].Bucket {
 			bucket = p.writer(tableEvents, bucketPartition(id, event.Bucket))
 		}
-		bucket.room().put(eventName(event.Lane(), event.Seq), p.encode(event))
+		bucket.room().put(eventName(event.Lane(), event.Seq), store.Encode(event))
 		if event.OpensBucket() {
-			opened := p.encode(&store.Bucket{FirstSeq: event.Seq, FirstTs: event.Ts})
+			opened := store.Encode(&store.Bucket{FirstSeq: event.Seq, FirstTs: event.Ts})
 			channel.room().put(key{rowBucket}.number(event.Seq), opened)
 			channel.room().put(key{rowBucketTime}.number(uint64(event.Ts)), opened)
 		}
 	}
 }
 
-func (p *plan) addMentions(id store.ChannelID, events []*store.Event) {
-	byUser := make(map[string]*partitionWriter)
-	for _, event := range events {
-		for _, user := range event.Mentions() {
-			if byUser[user] == nil {
-				byUser[user] = p.writer(tableState, mentionsPartition(id, user))
-			}
-			byUser[user].room().mark(key{}.number(event.Seq))
+func (p *plan) addRows(rows map[store.RowKey]*store.Row) {
+	writers := make(map[store.Partition]*partitionWriter)
+	for name, row := range rows {
+		if writers[name.Partition] == nil {
+			writers[name.Partition] = p.writer(tableState, rowsPartition(name.Partition))
+		}
+		switch m := writers[name.Partition].room(); {
+		case row.DropsPartition():
+			m.deleteRange(key{0}, key(afterAllNames))
+		case row.Erased:
+			m.delete(row.Name)
+		case len(row.Value) == 0:
+			m.mark(row.Name)
+		default:
+			m.put(row.Name, row.Value)
 		}
 	}
 }
@@ -169,6 +169,6 @@ func (p *plan) addKeys(id store.ChannelID, keys []store.KeyRow) {
 		if i == 0 || k.Day != keys[i-1].Day {
 			day = p.writer(tableKeys, keysPartition(id, k.Day))
 		}
-		day.room().mark(key(k.Digest[:]).with(p.encode(&store.Keyed{Seq: k.Event.Seq, Ts: k.Event.Ts})))
+		day.room().mark(key(k.Digest[:]).with(store.Encode(&store.Keyed{Seq: k.Event.Seq, Ts: k.Event.Ts})))
 	}
 }

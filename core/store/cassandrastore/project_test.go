@@ -27,6 +27,8 @@ func churn(id store.ChannelID, random *rand.Rand) (commits []*store.Commit) {
 			joined[user] = 0
 		default:
 			event.Type, event.IdempotencyKey, event.UserIds = store.EventType_MESSAGE, fmt.Sprint(seq), []string{user}
+			change.Rows = []*store.Row{id.Mentions(user).Numbered(seq).Holding(store.Present()), id.Mentions(user).Numbered(seq / 2).Erased()}
+			change.Destroyed = []*store.Destruction{{Bucket: 1, Through: seq / 4}}
 		}
 		change.Members = []*store.Member{{UserId: user, JoinedSeq: joined[user], Removed: joined[user] == 0, ReadSeq: seq}}
 		commits = append(commits, &store.Commit{Time: int64(seq), Changes: []*store.Change{change}})
@@ -62,7 +64,7 @@ func describe(t *testing.T, s *Store, shard int, id store.ChannelID) string {
 		check(t, err)
 		fmt.Fprintln(&text, seats[0].Info, seats[0].Head, seats[0].Member)
 		note(s.ChannelsOf(ctx, id.Workspace, user))
-		note(s.CountMentions(ctx, id, user, 0, 99))
+		note(s.ScanRows(ctx, id.Mentions(user), store.RowRange{Limit: 99}))
 	}
 	for bucket := uint64(1); bucket < 30; bucket += 8 {
 		note(s.BucketOf(ctx, id, bucket+1))

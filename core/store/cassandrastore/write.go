@@ -22,7 +22,9 @@ type mutation struct {
 	// Cassandra far less than a statement for each.
 	marks   [][]byte
 	deletes [][]byte
-	bytes   int
+	// ranges are deleted from the first name up to but not including the second.
+	ranges [][2][]byte
+	bytes  int
 }
 
 func (m *mutation) isFull() bool {
@@ -36,6 +38,10 @@ func (m *mutation) put(name key, value []byte) {
 
 func (m *mutation) mark(name key)   { m.marks = append(m.marks, name) }
 func (m *mutation) delete(name key) { m.deletes = append(m.deletes, name) }
+
+func (m *mutation) deleteRange(from, before key) {
+	m.ranges = append(m.ranges, [2][]byte{from, before})
+}
 
 // statements uses UPDATE, which unlike INSERT stores nothing but the cell.
 func (m *mutation) statements() []gocql.BatchEntry {
@@ -52,6 +58,10 @@ func (m *mutation) statements() []gocql.BatchEntry {
 	if len(m.deletes) > 0 {
 		remove := `DELETE FROM ` + string(m.table) + ` WHERE partition = ? AND name IN ?`
 		entries = append(entries, gocql.BatchEntry{Stmt: remove, Args: []any{partition, m.deletes}})
+	}
+	for _, r := range m.ranges {
+		remove := `DELETE FROM ` + string(m.table) + ` WHERE partition = ? AND name >= ? AND name < ?`
+		entries = append(entries, gocql.BatchEntry{Stmt: remove, Args: []any{partition, r[0], r[1]}})
 	}
 	return entries
 }

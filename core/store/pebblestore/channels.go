@@ -1,34 +1,49 @@
 package pebblestore
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
 // Channel implements [store.Channels].
-func (s *Store) Channel(_ context.Context, id store.ChannelID) (*store.Info, *store.Head, error) {
-	head, err := getRecord[store.Head](s, newKey().of(tableHead, id))
-	if head == nil {
-		return nil, nil, err
-	}
-	info, err := getRecord[store.Info](s, newKey().of(tableInfo, id))
-	return info, head, err
+func (s *Store) Channel(ctx context.Context, id store.ChannelID) (store.Summary, error) {
+	seats, err := s.Seats(ctx, 0, id.Workspace, []string{id.ID}, "")
+	return seats[0].Summary, err
 }
 
-// Seats implements [store.Channels].
-func (s *Store) Seats(ctx context.Context, _ int, workspace string, ids []string, user string) (_ []store.Seat, err error) {
-	seats := make([]store.Seat, len(ids))
-	for i := range seats {
-		seat, id := &seats[i], store.ChannelID{Workspace: workspace, ID: ids[i]}
-		if seat.Info, seat.Head, err = s.Channel(ctx, id); seat.Head != nil && err == nil {
-			seat.Member, err = getRecord[store.Member](s, newKey().of(tableMember, id).text(user))
+// Seats implements [store.Channels]. One iterator, moving forward, costs far less than
+// a read for each row, and sees them all at one moment.
+func (s *Store) Seats(_ context.Context, _ int, workspace string, ids []string, user string) ([]store.Seat, error) {
+	seats, k := make([]store.Seat, len(ids)), newKey()
+	return seats, iterate(s.db, key{tableSummary}, key{tableMember + 1}, func(rows *pebble.Iterator) (err error) {
+		for i, id := range ids {
+			k = k.of(tableSummary, store.ChannelID{Workspace: workspace, ID: id})
+			for more := rows.SeekGE(k); more && bytes.HasPrefix(rows.Key(), k) && err == nil; more = rows.Next() {
+				var value []byte
+				if value, err = rows.ValueAndErr(); err == nil {
+					err = seats[i].SetPart(store.Part(rows.Key()[len(k)]), value)
+				}
+			}
+			if err = cmp.Or(err, rows.Error()); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return nil, err
+		for i, id := range ids {
+			k = k.of(tableMember, store.ChannelID{Workspace: workspace, ID: id}).text(user)
+			if seats[i].Head != nil && rows.SeekGE(k) && bytes.Equal(rows.Key(), k) {
+				seats[i].Member, err = decodeRow[store.Member](rows)
+			}
+			if err = cmp.Or(err, rows.Error()); err != nil {
+				return err
+			}
 		}
-	}
-	return seats, nil
+		return nil
+	})
 }
 
 // Members implements [store.Channels].

@@ -131,7 +131,7 @@ func (s *Store) Trim(_ context.Context, shard int, below uint64) error {
 	if below <= j.floor {
 		return nil
 	}
-	w := s.newWriter()
+	w := newWriter(s.db.NewBatch())
 	for position := j.floor; position < below; position++ {
 		w.delete(w.key.shard(tableJournal, shard).number(position))
 	}

@@ -2,6 +2,7 @@ package pebblestore
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
@@ -15,14 +16,13 @@ const (
 	tableJournal    = 'J' // shard, position → Commit
 	tableFloor      = 'F' // shard → the lowest position not trimmed
 	tableCheckpoint = 'P' // shard → Checkpoint
-	tableInfo       = 'i' // channel → Info
-	tableHead       = 'h' // channel → Head
+	tableSummary    = 'c' // channel, part → that part of its Summary
 	tableMember     = 'm' // channel, user → Member
 	tableMembership = 'u' // workspace, user, channel's id → nothing
 	tableBucket     = 'b' // channel, first seq → Bucket
 	tableBucketTime = 't' // channel, first ts → Bucket
 	tableRun        = 'e' // channel, bucket, lane, last seq → Run
-	tableMention    = 'n' // channel, user, seq → nothing
+	tableRow        = 'x' // the partition's length in two bytes, partition, name → a row's value
 	tableKey        = 'k' // day, channel, digest → Keyed
 )
 
@@ -50,11 +50,18 @@ func (k key) keysOf(id store.ChannelID, day store.Day) key {
 	return k.table(tableKey).number(uint64(day)).channel(id)
 }
 
-// end returns the first key after all that start with k, whose last byte is a NUL
-// or a lane.
+func (k key) partition(p store.Partition) key {
+	return append(binary.BigEndian.AppendUint16(k.table(tableRow), uint16(len(p))), p...)
+}
+
+// end returns the first key after all that start with k.
 func (k key) end() key {
-	after := append(key(nil), k...)
-	after[len(after)-1]++
+	length := len(k)
+	for k[length-1] == 0xff {
+		length--
+	}
+	after := slices.Clone(k[:length])
+	after[length-1]++
 	return after
 }
 

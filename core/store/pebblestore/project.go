@@ -2,9 +2,12 @@ package pebblestore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
@@ -29,23 +32,37 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 	if err != nil || stored.Position >= p.Checkpoint.Position {
 		return err
 	}
-	w := s.newWriter()
+	w := newWriter(s.batchFor(p))
+	w.putRows(p.Rows)
 	for id, rows := range p.Channels {
-		w.put(w.key.of(tableHead, id), rows.Head)
-		if rows.Info != nil {
-			w.put(w.key.of(tableInfo, id), rows.Info)
+		for part, record := range rows.Parts() {
+			w.put(append(w.key.of(tableSummary, id), byte(part)), record)
 		}
 		w.putMembers(id, rows)
 		w.putIndexes(id, rows.Events)
 		w.putLane(id, store.LaneMessages, rows.Events)
 		w.putLane(id, store.LaneOthers, rows.Events)
 		w.putKeys(id, rows.Keys)
+		for _, destruction := range rows.Destroyed {
+			w.destroy(newKey().lane(id, destruction.Bucket, store.LaneMessages), destruction)
+			w.destroy(newKey().lane(id, destruction.Bucket, store.LaneOthers), destruction)
+		}
 	}
 	w.put(w.key.shard(tableCheckpoint, shard), p.Checkpoint)
 	if err := w.commit(); err != nil {
 		return fmt.Errorf("project: %w", err)
 	}
 	return nil
+}
+
+// batchFor returns a batch that can be read, with what it holds so far, if p needs that.
+func (s *Store) batchFor(p *store.Projection) *pebble.Batch {
+	for _, rows := range p.Channels {
+		if len(rows.Destroyed) > 0 {
+			return s.db.NewIndexedBatch()
+		}
+	}
+	return s.db.NewBatch()
 }
 
 func (w *writer) putMembers(id store.ChannelID, rows *store.ChannelRows) {
@@ -68,9 +85,6 @@ func (w *writer) putIndexes(id store.ChannelID, events []*store.Event) {
 			bucket := &store.Bucket{FirstSeq: event.Seq, FirstTs: event.Ts}
 			w.put(w.key.of(tableBucket, id).number(event.Seq), bucket)
 			w.put(w.key.of(tableBucketTime, id).number(uint64(event.Ts)), bucket)
-		}
-		for _, user := range event.Mentions() {
-			w.set(w.key.of(tableMention, id).text(user).number(event.Seq), nil)
 		}
 	}
 }
@@ -95,6 +109,26 @@ func (w *writer) putLane(id store.ChannelID, lane store.Lane, events []*store.Ev
 		}
 	}
 	flush()
+}
+
+// destroy rewrites the runs of a lane that hold any of a destruction's events.
+func (w *writer) destroy(lane key, d *store.Destruction) {
+	err := iterate(w.batch, slices.Clone(lane).number(d.After+1), lane.end(), func(rows *pebble.Iterator) error {
+		for more := rows.First(); more; more = rows.Next() {
+			kept, err := decodeRun(nil, rows, func(seq uint64) bool { return seq <= d.After || seq > d.Through })
+			if err != nil {
+				return err
+			}
+			if w.delete(rows.Key()); len(kept) > 0 {
+				w.put(slices.Clone(lane).number(kept[len(kept)-1].Seq), &store.Run{Events: kept})
+			}
+			if store.NumberIn(rows.Key()[len(lane):]) >= d.Through {
+				break
+			}
+		}
+		return nil
+	})
+	w.err = cmp.Or(w.err, err)
 }
 
 func (w *writer) putKeys(id store.ChannelID, keys []store.KeyRow) {

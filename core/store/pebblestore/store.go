@@ -168,16 +168,9 @@ func (s *Store) get(k key) ([]byte, error) {
 	return bytes.Clone(value), nil
 }
 
-// record is a message of records.proto.
-type record interface {
-	store.Record
-	SizeVT() int
-	MarshalToSizedBufferVT([]byte) (int, error)
-}
-
 type recordOf[T any] interface {
 	*T
-	record
+	store.Record
 }
 
 // getRecord returns nil if there is no such row.
@@ -192,17 +185,32 @@ func getRecord[T any, P recordOf[T]](s *Store, k key) (P, error) {
 // scan visits the rows from lower up to but not including upper, until visit
 // returns false or an error. visit may not keep its arguments.
 func (s *Store) scan(lower, upper key, visit func(k, value []byte) (more bool, err error)) error {
-	rows, err := s.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
-	if err != nil {
-		return fmt.Errorf("scan: %w", err)
-	}
-	for more := rows.First(); more && err == nil; more = more && rows.Next() {
-		var value []byte
-		if value, err = rows.ValueAndErr(); err == nil {
-			more, err = visit(rows.Key(), value)
+	return iterate(s.db, lower, upper, func(rows *pebble.Iterator) (err error) {
+		for more := rows.First(); more && err == nil; more = more && rows.Next() {
+			var value []byte
+			if value, err = rows.ValueAndErr(); err == nil {
+				more, err = visit(rows.Key(), value)
+			}
 		}
+		return err
+	})
+}
+
+// iterate lends read an iterator over the rows from lower up to but not including upper.
+func iterate(from pebble.Reader, lower, upper key, read func(*pebble.Iterator) error) error {
+	rows, err := from.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	if err != nil {
+		return fmt.Errorf("read: %w", err)
 	}
-	return errors.Join(err, rows.Close())
+	return errors.Join(read(rows), rows.Close())
+}
+
+func decodeRow[T any, P recordOf[T]](rows *pebble.Iterator) (P, error) {
+	value, err := rows.ValueAndErr()
+	if err != nil {
+		return nil, err
+	}
+	return store.Decode[T, P](value)
 }
 
 // pebbleLogger sends Pebble's messages to the server's log.

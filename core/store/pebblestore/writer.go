@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/dunlin-im/dunlin/core/store"
 )
 
 // writer gathers rows into one atomic, unsynced write, and keeps the first error.
@@ -14,15 +16,15 @@ type writer struct {
 	err error
 }
 
-func (s *Store) newWriter() *writer {
-	return &writer{batch: s.db.NewBatch(), key: make(key, 0, 512)}
+func newWriter(batch *pebble.Batch) *writer {
+	return &writer{batch: batch, key: make(key, 0, 512)}
 }
 
 func (w *writer) set(k key, value []byte) { w.err = cmp.Or(w.err, w.batch.Set(k, value, nil)) }
 func (w *writer) delete(k key)            { w.err = cmp.Or(w.err, w.batch.Delete(k, nil)) }
 
 // put encodes r straight into the batch.
-func (w *writer) put(k key, r record) {
+func (w *writer) put(k key, r store.Record) {
 	row := w.batch.SetDeferred(len(k), r.SizeVT())
 	copy(row.Key, k)
 	_, err := r.MarshalToSizedBufferVT(row.Value)

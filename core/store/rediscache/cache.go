@@ -1,4 +1,4 @@
-// Package rediscache keeps a store's seats in Redis: channels' heads and infos, and
+// Package rediscache keeps a store's seats in Redis: channels' summaries, and
 // members' rows with their read cursors.
 //
 // Invariant: whatever Redis does, Seats returns what the store would. Redis is trusted

@@ -2,7 +2,7 @@ package rediscache
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"strconv"
 	"time"
 
@@ -27,9 +27,11 @@ const (
 // namespace starts the keys of one owner's cache of one shard.
 type namespace string
 
-func (n namespace) watermark() string              { return string(n) }
-func (n namespace) head(id store.ChannelID) string { return n.channel("h", id) }
-func (n namespace) info(id store.ChannelID) string { return n.channel("i", id) }
+func (n namespace) watermark() string { return string(n) }
+
+func (n namespace) part(part store.Part, id store.ChannelID) string {
+	return n.channel(string(rune(part)), id)
+}
 
 func (n namespace) member(id store.ChannelID, user string) string {
 	return n.channel("m", id) + "\x00" + user
@@ -44,22 +46,19 @@ type entries struct {
 	space  namespace
 	keys   []string
 	values []any
-	err    error
 }
 
 func (e *entries) add(key string, record store.Record, exists bool) {
 	value := absent
 	if exists {
-		encoded, err := record.MarshalVT()
-		value, e.err = present+string(encoded), errors.Join(e.err, err)
+		value = present + string(store.Encode(record))
 	}
 	e.keys, e.values = append(e.keys, key), append(e.values, value)
 }
 
 func (e *entries) addRows(id store.ChannelID, rows *store.ChannelRows) {
-	e.add(e.space.head(id), rows.Head, true)
-	if rows.Info != nil {
-		e.add(e.space.info(id), rows.Info, true)
+	for part, record := range rows.Parts() {
+		e.add(e.space.part(part, id), record, true)
 	}
 	for user, member := range rows.Members {
 		e.add(e.space.member(id, user), member, !member.Removed)
@@ -67,22 +66,18 @@ func (e *entries) addRows(id store.ChannelID, rows *store.ChannelRows) {
 }
 
 func (e *entries) addSeat(id store.ChannelID, user string, seat store.Seat) {
-	e.add(e.space.head(id), seat.Head, seat.Head != nil)
-	e.add(e.space.info(id), seat.Info, seat.Info != nil)
+	parts := maps.Collect(seat.Parts())
+	for _, part := range store.AllParts() {
+		e.add(e.space.part(part, id), parts[part], parts[part] != nil)
+	}
 	e.add(e.space.member(id, user), seat.Member, seat.Member != nil)
 }
 
-// decode reads one value that get returned. ok is false for a miss.
-func decode[T any, P interface {
-	*T
-	store.Record
-}](value any) (record P, ok bool) {
+// decode hands set the record in one value that get returned, if it holds one. It
+// reports false for a miss.
+func decode(value any, set func([]byte) error) (hit bool) {
 	text, _ := value.(string)
-	if text == "" || text == absent {
-		return nil, text == absent
-	}
-	record, err := store.Decode[T, P]([]byte(text[len(present):]))
-	return record, err == nil
+	return text == absent || (text != "" && set([]byte(text[len(present):])) == nil)
 }
 
 // putScript sets entries and moves the watermark, if that is where it is expected. A
@@ -97,7 +92,7 @@ return 1`
 
 // put reports whether it is known to have stored e and moved the watermark from expected to next.
 func (s *Store) put(ctx context.Context, e entries, expected, next uint64) (stored bool) {
-	if e.err != nil || len(e.keys) > maxEntries {
+	if len(e.keys) > maxEntries {
 		return false
 	}
 	keys := append([]string{e.space.watermark()}, e.keys...)

@@ -6,8 +6,8 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
-// keysPerSeat are the head's, the info's and the member's.
-const keysPerSeat = 3
+// keysPerSeat are one for each part of the summary, and the member's.
+var keysPerSeat = len(store.AllParts()) + 1
 
 // Seats implements [store.Channels]. It costs one round trip if every seat is cached.
 func (s *Store) Seats(ctx context.Context, shard int, workspace string, ids []string, user string) ([]store.Seat, error) {
@@ -59,7 +59,10 @@ func (s *Store) Seats(ctx context.Context, shard int, workspace string, ids []st
 func (s *Store) lookUp(ctx context.Context, cache *shardCache, before snapshot, channels []store.ChannelID, user string) []any {
 	space, keys := before.space, make([]string, 0, keysPerSeat*len(channels))
 	for _, id := range channels {
-		keys = append(keys, space.head(id), space.info(id), space.member(id, user))
+		for _, part := range store.AllParts() {
+			keys = append(keys, space.part(part, id))
+		}
+		keys = append(keys, space.member(id, user))
 	}
 	values, watermark, ok := s.get(ctx, space, keys)
 	if ok && watermark < before.watermark {
@@ -70,9 +73,12 @@ func (s *Store) lookUp(ctx context.Context, cache *shardCache, before snapshot, 
 }
 
 func decodeSeat(values []any) (seat store.Seat, hit bool) {
-	var hasHead, hasInfo, hasMember bool
-	seat.Head, hasHead = decode[store.Head](values[0])
-	seat.Info, hasInfo = decode[store.Info](values[1])
-	seat.Member, hasMember = decode[store.Member](values[2])
-	return seat, hasHead && hasInfo && hasMember
+	hit = decode(values[keysPerSeat-1], func(value []byte) (err error) {
+		seat.Member, err = store.Decode[store.Member](value)
+		return err
+	})
+	for i, part := range store.AllParts() {
+		hit = hit && decode(values[i], func(value []byte) error { return seat.SetPart(part, value) })
+	}
+	return seat, hit
 }

@@ -9,16 +9,23 @@ import (
 
 func testChannel(t *testing.T, f *fixture) {
 	wantRecord(t, "the first checkpoint", must(f.Checkpoint(t.Context(), f.shard))(t), &store.Checkpoint{})
-	if info, head, err := f.Channel(t.Context(), f.id); info != nil || head != nil || err != nil {
-		t.Fatalf("a missing channel = %v, %v, %v", info, head, err)
+	if got := must(f.Channel(t.Context(), f.id))(t); got != (store.Summary{}) {
+		t.Fatalf("a missing channel = %v", got)
 	}
-	info, head := &store.Info{Kind: "public", Name: "General"}, &store.Head{Seq: 2, Ts: 20}
-	f.project(&store.Change{Info: info})
-	p := f.project(&store.Change{Head: head})
-	gotInfo, gotHead, err := f.Channel(t.Context(), f.id)
-	check(t, err)
-	wantRecord(t, "info", gotInfo, info)
-	wantRecord(t, "head", gotHead, head)
+	info, head, marks := &store.Info{Kind: "public", Name: "General"}, &store.Head{Seq: 2, Ts: 20}, &store.Marks{ExpireAt: 7}
+	last := &store.Event{Seq: 1, Bucket: 1, Type: store.EventType_MESSAGE, Text: "hi"}
+	f.project(&store.Change{Info: info, Marks: marks, Events: []*store.Event{last}})
+	f.project(&store.Change{Head: head})
+	for _, got := range []store.Summary{must(f.Channel(t.Context(), f.id))(t), f.seats("u", f.id.ID)[0].Summary, f.seats("u", f.id.ID)[0].Summary} {
+		wantRecord(t, "info", got.Info, info)
+		wantRecord(t, "head", got.Head, head)
+		wantRecord(t, "marks", got.Marks, marks)
+		wantRecord(t, "last", got.Last, last)
+	}
+	p := f.project(&store.Change{Last: &store.Event{}})
+	if got := f.seats("u", f.id.ID)[0].Last; got.GetSeq() != 0 || got.GetText() != "" {
+		t.Errorf("a last message that was removed = %v", got)
+	}
 	wantRecord(t, "checkpoint", must(f.Checkpoint(t.Context(), f.shard))(t), p.Checkpoint)
 }
 
@@ -92,9 +99,7 @@ func testStaleProjection(t *testing.T, f *fixture) {
 	check(t, f.Project(t.Context(), f.shard, stale))
 	f.wantMembers("", 10, "alice")
 	f.wantChannels("bob")
-	_, head, err := f.Channel(t.Context(), f.id)
-	check(t, err)
-	wantRecord(t, "head", head, &store.Head{Seq: 2})
+	wantRecord(t, "head", must(f.Channel(t.Context(), f.id))(t).Head, &store.Head{Seq: 2})
 	wantRecord(t, "checkpoint", must(f.Checkpoint(t.Context(), f.shard))(t), latest.Checkpoint)
 }
 
@@ -106,8 +111,8 @@ func testWorkspaces(t *testing.T, f *fixture) {
 		{Workspace: f.id.Workspace[1:], ID: "general"},
 	} {
 		f.id = other
-		if info, _, err := f.Channel(t.Context(), other); info != nil || err != nil {
-			t.Errorf("Channel(%v) = %v, %v", other, info, err)
+		if got := must(f.Channel(t.Context(), other))(t); got.Info != nil {
+			t.Errorf("Channel(%v) = %v", other, got)
 		}
 		f.wantMembers("", 10)
 		f.wantChannels("alice")

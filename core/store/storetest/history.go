@@ -26,9 +26,6 @@ func (f *fixture) projectLog(random *rand.Rand) []*store.Event {
 			if random.IntN(4) > 0 {
 				event.Type, event.Text = store.EventType_MESSAGE, strings.Repeat("x", random.IntN(900))
 			}
-			if random.IntN(5) == 0 {
-				event.UserIds = []string{"bob"}
-			}
 			event.Ts, event.Bucket = int64(event.Seq*10), bucket
 			log, change.Events = append(log, event), append(change.Events, event)
 		}
@@ -48,13 +45,7 @@ func testRanges(t *testing.T, f *fixture) {
 			Limit: 1 + random.IntN(70), MaxBytes: 1 + random.IntN(40_000),
 			Descending: random.IntN(2) == 0, MessagesOnly: random.IntN(2) == 0,
 		}
-		got, want := must(f.Events(t.Context(), f.id, at.Bucket, r))(t), plainScan(log, at.Bucket, r)
-		if len(got) != len(want) {
-			t.Fatalf("Events(bucket %d, %+v) gave %d events, want %d", at.Bucket, r, len(got), len(want))
-		}
-		for i := range got {
-			wantRecord(t, "an event", got[i], want[i])
-		}
+		wantEvents(t, must(f.Events(t.Context(), f.id, at.Bucket, r))(t), plainScan(log, at.Bucket, r))
 	}
 }
 
@@ -74,32 +65,52 @@ func plainScan(log []*store.Event, bucket uint64, r store.Range) (selected []*st
 	return selected
 }
 
-func testSeqAt(t *testing.T, f *fixture) {
-	last := int64(len(f.projectLog(rand.New(rand.NewPCG(2, 2)))))
-	for ts := int64(-5); ts < last*10+50; ts += 15 {
-		if got, want := must(f.SeqAt(t.Context(), f.id, ts))(t), uint64(min(max(ts/10, 0), last)); got != want {
-			t.Fatalf("SeqAt(%d) = %d, want %d", ts, got, want)
+func testBucketAt(t *testing.T, f *fixture) {
+	log := f.projectLog(rand.New(rand.NewPCG(2, 2)))
+	for ts := int64(-5); ts < int64(len(log))*10+50; ts += 35 {
+		var want uint64
+		if ts >= 10 {
+			want = log[min(int(ts/10), len(log))-1].Bucket
+		}
+		if got := must(f.BucketAt(t.Context(), f.id, ts))(t).GetFirstSeq(); got != want {
+			t.Fatalf("BucketAt(%d) = %d, want %d", ts, got, want)
 		}
 	}
 }
 
-func testMentions(t *testing.T, f *fixture) {
+// testDestruction reads by seq too, with some seqs that the bucket does not hold.
+func testDestruction(t *testing.T, f *fixture) {
 	random := rand.New(rand.NewPCG(3, 3))
 	log := f.projectLog(random)
-	for range 50 {
-		after, through := random.Uint64N(400), random.Uint64N(400)
-		var want uint64
-		for _, event := range log {
-			if event.Seq > after && event.Seq <= through && event.IsMessage() && len(event.UserIds) > 0 {
-				want++
+	last := log[len(log)-1]
+	fresh := &store.Event{Seq: last.Seq + 1, Bucket: last.Bucket, Type: store.EventType_MESSAGE}
+	f.project(&store.Change{Events: []*store.Event{fresh}, Destroyed: []*store.Destruction{{Bucket: last.Bucket, After: last.Seq, Through: fresh.Seq}}})
+	for range 30 {
+		at := log[random.IntN(len(log))]
+		d := &store.Destruction{Bucket: at.Bucket, After: at.Seq - 1, Through: at.Seq + random.Uint64N(15)}
+		f.project(&store.Change{Destroyed: []*store.Destruction{d}})
+		log = slices.DeleteFunc(log, func(e *store.Event) bool { return e.Bucket == d.Bucket && e.Seq > d.After && e.Seq <= d.Through })
+		for _, bucket := range []uint64{at.Bucket, last.Bucket} {
+			all := store.Range{From: 1, Through: fresh.Seq, Limit: 999, MaxBytes: 1 << 30, Descending: random.IntN(2) == 0}
+			wantEvents(t, must(f.Events(t.Context(), f.id, bucket, all))(t), plainScan(log, bucket, all))
+			var seqs []uint64
+			for seq := uint64(1); seq <= fresh.Seq; seq += 1 + random.Uint64N(6) {
+				seqs = append(seqs, seq)
 			}
-		}
-		if got := must(f.CountMentions(t.Context(), f.id, "bob", after, through))(t); got != want {
-			t.Fatalf("CountMentions(%d, %d) = %d, want %d", after, through, got, want)
+			all.Descending = false
+			want := slices.DeleteFunc(plainScan(log, bucket, all), func(e *store.Event) bool { return !slices.Contains(seqs, e.Seq) })
+			wantEvents(t, must(f.EventsAt(t.Context(), f.id, bucket, seqs))(t), want)
 		}
 	}
-	if got := must(f.CountMentions(t.Context(), f.id, "bo", 0, 400))(t); got != 0 {
-		t.Errorf("a user never mentioned has %d mentions", got)
+}
+
+func wantEvents(t *testing.T, got, want []*store.Event) {
+	t.Helper()
+	if len(got) != len(want) {
+		t.Fatalf("got %d events, want %d", len(got), len(want))
+	}
+	for i := range got {
+		wantRecord(t, "an event", got[i], want[i])
 	}
 }
 

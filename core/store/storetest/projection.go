@@ -27,6 +27,7 @@ func testLargeChannel(t *testing.T, f *fixture) {
 			Seq: seq, Ts: int64(seq), Bucket: 1, Type: store.EventType_MESSAGE, UserId: user, IdempotencyKey: "key", UserIds: users[:1],
 		})
 		posts.Members = append(posts.Members, &store.Member{UserId: user, JoinedSeq: 1, ReadSeq: seq})
+		posts.Rows = append(posts.Rows, f.id.Stays().Row(user).Holding(store.Present()))
 		if i >= 1 && i < 300 {
 			exodus.Members = append(exodus.Members, &store.Member{UserId: user, Removed: true})
 		}
@@ -43,8 +44,11 @@ func testLargeChannel(t *testing.T, f *fixture) {
 			t.Errorf("Events(%+v) gave %d events, want %d", everything, len(events), size+1)
 		}
 	}
-	if got := must(f.CountMentions(t.Context(), f.id, users[0], 0, math.MaxUint64))(t); got != size {
-		t.Errorf("CountMentions = %d, want %d", got, size)
+	if rows := must(f.ScanRows(t.Context(), f.id.Stays(), store.RowRange{Limit: 2 * size}))(t); len(rows) != size {
+		t.Errorf("ScanRows gave %d rows, want %d", len(rows), size)
+	}
+	if rows := must(f.Rows(t.Context(), f.id.Stays(), users))(t); len(rows) != size {
+		t.Errorf("Rows gave %d rows, want %d", len(rows), size)
 	}
 	visits := make(map[store.KeyDigest]int)
 	check(t, f.ScanKeys(t.Context(), f.id, day, func(digest store.KeyDigest) { visits[digest]++ }))
@@ -59,31 +63,31 @@ func testLargeChannel(t *testing.T, f *fixture) {
 
 // testSeatsFollow reads everything twice, so that a cache answers too.
 func testSeatsFollow(t *testing.T, f *fixture) {
-	want := func(when string, want store.Seat) {
+	want := func(when string, info *store.Info, head *store.Head, member *store.Member) {
 		t.Helper()
 		for range 2 {
 			got := f.seats("alice", f.id.ID)[0]
-			wantRecord(t, "the info "+when, got.Info, want.Info)
-			wantRecord(t, "the head "+when, got.Head, want.Head)
-			wantRecord(t, "the member "+when, got.Member, want.Member)
+			wantRecord(t, "the info "+when, got.Info, info)
+			wantRecord(t, "the head "+when, got.Head, head)
+			wantRecord(t, "the member "+when, got.Member, member)
 		}
 	}
 	f.project()
-	want("before the channel exists", store.Seat{})
+	want("before the channel exists", nil, nil, nil)
 	created := joining(1, "bob")
 	f.project(created)
-	want("before she joins", store.Seat{Info: created.Info, Head: created.Head})
+	want("before she joins", created.Info, created.Head, nil)
 	joined := joining(2, "alice")
 	stale := f.project(joined)
-	want("after she joins", store.Seat{Info: joined.Info, Head: joined.Head, Member: joined.Members[0]})
+	want("after she joins", joined.Info, joined.Head, joined.Members[0])
 	read := &store.Change{Head: &store.Head{Seq: 3}, Info: &store.Info{Name: "renamed"}, Members: []*store.Member{{UserId: "alice", JoinedSeq: 2, ReadSeq: 3}}}
 	f.project(read)
-	want("after she reads", store.Seat{Info: read.Info, Head: read.Head, Member: read.Members[0]})
+	want("after she reads", read.Info, read.Head, read.Members[0])
 	left := leaving(4, "alice")
 	f.project(left)
-	want("after she leaves", store.Seat{Info: read.Info, Head: left.Head})
+	want("after she leaves", read.Info, left.Head, nil)
 	check(t, f.Project(t.Context(), f.shard, stale))
-	want("after a stale projection", store.Seat{Info: read.Info, Head: left.Head})
+	want("after a stale projection", read.Info, left.Head, nil)
 }
 
 // testHeadComesLast reads while each projection adds a message and removes its author.

@@ -1,0 +1,69 @@
+package channel
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// Edit replaces a message's content. The earlier revisions stay in the log, unseen.
+type Edit struct {
+	Caller `json:"-"`
+	reads
+	TS      protocol.TS
+	Request protocol.EditRequest
+}
+
+// CheckEditor returns nil if the caller may edit a message by this author and actor.
+func (c Caller) CheckEditor(author, actor string) error {
+	if author != c.User && (actor != c.User || !c.Role.ManagesChannels()) {
+		return protocol.Errorf(protocol.CodeForbidden, "only its sender may edit a message")
+	}
+	return c.allowed(c.Settings.MembersCanEdit, "edit messages")
+}
+
+func (e *Edit) decide(tx *Tx) (Result, error) {
+	m, err := e.find(tx)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := cmp.Or(e.CheckEditor(m.UserId, m.ActorId), tx.checkSamePeriod(m, "edited"), tx.doneReading()); err != nil {
+		return Result{}, err
+	}
+	was := m.current()
+	edit := &store.Event{Type: store.EventType_MESSAGE_EDITED, UserId: e.User, Text: *cmp.Or(e.Request.Text, &was.Text), Blocks: was.Blocks, Metadata: was.Metadata}
+	if e.Request.Blocks != nil {
+		edit.Blocks = rawBlocks(*e.Request.Blocks)
+	}
+	if e.Request.Metadata != nil {
+		edit.Metadata = unlessNull(e.Request.Metadata)
+	}
+	if edit.Text == "" && len(edit.Blocks) == 0 && len(m.Files) == 0 {
+		return Result{}, protocol.EmptyMessage()
+	}
+	if edit.Text == was.Text && slices.EqualFunc(edit.Blocks, was.Blocks, bytes.Equal) && bytes.Equal(edit.Metadata, was.Metadata) {
+		return tx.result(false), nil
+	}
+	tx.findMentions(e.Caller, edit, m.UserId)
+	m.overlay.Edit = edit
+	tx.appendAbout(m, edit)
+	if m.IsMessage() {
+		tx.recountMentions(m.Seq, was, edit)
+	}
+	if m.Seq == tx.Last.GetSeq() {
+		tx.putLast(m.current())
+	}
+	return tx.result(true), nil
+}
+
+// find lets a backend edit what it posted as a member, in a DM too.
+func (e *Edit) find(tx *Tx) (message, error) {
+	c := e.Caller
+	if pair := tx.Info.GetPair(); c.Role.ManagesChannels() && pair != nil {
+		c.User = pair[0]
+	}
+	return tx.findToChange(c, e.TS)
+}

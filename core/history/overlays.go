@@ -1,0 +1,84 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// overlayStep bounds the overlays that are read at once, whose sizes are not known.
+const overlayStep = 256
+
+// Overlays returns those of these messages that have one, by seq.
+func (h Reader) Overlays(ctx context.Context, seqs []uint64) (map[uint64]*store.Overlay, error) {
+	var keys []store.RowKey
+	for _, seq := range seqs {
+		if seq != 0 && seq <= h.View.Head.OverlaidThrough {
+			keys = append(keys, h.View.ID.Overlay(seq))
+		}
+	}
+	if keys == nil {
+		return nil, nil
+	}
+	values, err := h.Rows(ctx, keys...)
+	overlays := make(map[uint64]*store.Overlay, len(values))
+	for key, value := range values {
+		if overlays[store.NumberIn([]byte(key.Name))], err = store.Decode[store.Overlay](value); err != nil {
+			break
+		}
+	}
+	return overlays, err
+}
+
+// WithOverlays visits events, each with the overlay of its [channel.Subject] or nil,
+// until they come to maxBytes. It returns how many it visited, and the bytes left.
+func (h Reader) WithOverlays(ctx context.Context, events []*store.Event, maxBytes int, visit func(*store.Event, *store.Overlay)) (visited, bytesLeft int, err error) {
+	for step := range slices.Chunk(events, overlayStep) {
+		subjects := make([]uint64, len(step))
+		for i, event := range step {
+			subjects[i] = channel.Subject(event)
+		}
+		overlays, err := h.Overlays(ctx, subjects)
+		if err != nil {
+			return 0, 0, err
+		}
+		for i, event := range step {
+			visit(event, overlays[subjects[i]])
+			if visited, maxBytes = visited+1, maxBytes-event.Weight()-overlays[subjects[i]].SizeVT(); maxBytes <= 0 {
+				return visited, maxBytes, nil
+			}
+		}
+	}
+	return visited, maxBytes, nil
+}
+
+// Present returns those of some messages that are listed, as they now stand for user.
+// It stops at a page's size, and says how many of posts it got through.
+func (h Reader) Present(ctx context.Context, user string, posts []*store.Event) (messages []protocol.Message, covered int, err error) {
+	messages = make([]protocol.Message, 0, len(posts))
+	unlisted := make(map[store.RowKey]*protocol.Reaction)
+	covered, _, err = h.WithOverlays(ctx, posts, protocol.MaxPageBytes, func(post *store.Event, overlay *store.Overlay) {
+		if !channel.Listed(overlay) {
+			return
+		}
+		message := channel.PublicMessage(h.View.ID.ID, post, overlay)
+		for i, reaction := range overlay.GetReactions() {
+			if channel.HasUnlisted(reaction) && !slices.Contains(reaction.UserIds, user) {
+				unlisted[h.View.ID.Reactors(post.Seq).Row(store.Reactor(reaction.Emoji, user))] = &message.Reactions[i]
+			}
+		}
+		messages = append(messages, message)
+	})
+	if err != nil || len(unlisted) == 0 {
+		return messages, covered, err
+	}
+	own, err := h.Rows(ctx, slices.Collect(maps.Keys(unlisted))...)
+	for key := range own {
+		unlisted[key].UserIDs = append(unlisted[key].UserIDs, user)
+	}
+	return messages, covered, err
+}
