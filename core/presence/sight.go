@@ -7,6 +7,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/people"
+	"github.com/dunlin-im/dunlin/core/store"
 )
 
 // verdict is whether a caller may see a user's presence, and if not, why.
@@ -19,33 +20,73 @@ const (
 	visible
 )
 
-// inquiry judges many pairs of users, and reads each one's channels once. It is made
-// after the sightings that it is about were read, and is not kept.
+// inquiry judges many pairs of users, and reads each fact once. It is made after the
+// sightings that it is about were read, and is not kept.
 type inquiry struct {
 	*Tracker
-	mu       sync.Mutex // guards channels
-	channels map[people.ID]func() ([]string, error)
+	channels memo[people.ID, []string]
+	exists   memo[store.ChannelID, bool]
 }
 
-func (t *Tracker) newInquiry() *inquiry {
-	return &inquiry{Tracker: t, channels: make(map[people.ID]func() ([]string, error))}
+func (t *Tracker) newInquiry() *inquiry { return &inquiry{Tracker: t} }
+
+// memo holds the outcome of one read for each key.
+type memo[K comparable, V any] struct {
+	mu    sync.Mutex
+	reads map[K]func() (V, error)
 }
 
-// channelsOf leaves out those of a region that does not answer. The ids are sorted.
-func (q *inquiry) channelsOf(ctx context.Context, id people.ID) ([]string, error) {
-	q.mu.Lock()
-	read := q.channels[id]
-	if read == nil {
-		read = sync.OnceValues(func() ([]string, error) {
+func (m *memo[K, V]) get(ctx context.Context, key K, read func(context.Context, K) (V, error)) (V, error) {
+	m.mu.Lock()
+	once := m.reads[key]
+	if once == nil {
+		once = sync.OnceValues(func() (V, error) {
 			ctx, cancel := context.WithTimeout(ctx, callTimeout)
 			defer cancel()
-			ids, _, err := q.Chat.Backend.ChannelsOf(ctx, id.Workspace, id.User)
-			return slices.Sorted(slices.Values(ids)), err
+			return read(ctx, key)
 		})
-		q.channels[id] = read
+		if m.reads == nil {
+			m.reads = make(map[K]func() (V, error))
+		}
+		m.reads[key] = once
 	}
-	q.mu.Unlock()
-	return read()
+	m.mu.Unlock()
+	return once()
+}
+
+// readChannels leaves out those of a region that does not answer. The ids are sorted.
+func (q *inquiry) readChannels(ctx context.Context, id people.ID) ([]string, error) {
+	ids, _, err := q.Chat.Backend.ChannelsOf(ctx, id.Workspace, id.User)
+	return slices.Sorted(slices.Values(ids)), err
+}
+
+// readExists is needed because a deleted channel stays among its members'.
+func (q *inquiry) readExists(ctx context.Context, id store.ChannelID) (bool, error) {
+	views, err := q.Chat.Backend.Views(ctx, id.Workspace, []string{id.ID}, channel.Query{Brief: true})
+	return err == nil && views[0].Info != nil && views[0].Info.DeletedTs == 0, err
+}
+
+func (q *inquiry) shareAChannel(ctx context.Context, a, b people.ID) (bool, error) {
+	few, err := q.channels.get(ctx, a, q.readChannels)
+	if err != nil {
+		return false, err
+	}
+	many, err := q.channels.get(ctx, b, q.readChannels)
+	if err != nil {
+		return false, err
+	}
+	if len(few) > len(many) {
+		few, many = many, few
+	}
+	for _, id := range few {
+		if _, shared := slices.BinarySearch(many, id); !shared {
+			continue
+		}
+		if exists, err := q.exists.get(ctx, store.ChannelID{Workspace: a.Workspace, ID: id}, q.readExists); exists || err != nil {
+			return exists, err
+		}
+	}
+	return false, nil
 }
 
 func (q *inquiry) judge(ctx context.Context, c channel.Caller, user string) (verdict, error) {
@@ -56,12 +97,7 @@ func (q *inquiry) judge(ctx context.Context, c channel.Caller, user string) (ver
 		return barred, nil
 	}
 	id := people.ID{Workspace: c.Workspace, User: user}
-	mine, err := q.channelsOf(ctx, people.IDOf(c.Identity))
-	if err != nil {
-		return stranger, err
-	}
-	theirs, err := q.channelsOf(ctx, id)
-	if err != nil || !overlap(mine, theirs) {
+	if shared, err := q.shareAChannel(ctx, people.IDOf(c.Identity), id); !shared {
 		return stranger, err
 	}
 	person, err := q.People.Get(ctx, id)
@@ -72,14 +108,4 @@ func (q *inquiry) judge(ctx context.Context, c channel.Caller, user string) (ver
 		return hidden, err
 	}
 	return visible, nil
-}
-
-func overlap(a, b []string) bool {
-	if len(a) > len(b) {
-		a, b = b, a
-	}
-	return slices.ContainsFunc(a, func(id string) bool {
-		_, found := slices.BinarySearch(b, id)
-		return found
-	})
 }

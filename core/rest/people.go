@@ -24,11 +24,11 @@ type PeopleServices struct {
 var sessionUserParameter = parameter{"user_id", "query", "string", "Only this user's."}
 
 func peopleRoutes() []route {
-	admin := slices.Concat(standingRoutes(), sessionRoutes())
+	admin := slices.Concat(standingRoutes(), sessionRoutes(), moderationRoutes())
 	for i := range admin {
 		admin[i] = restricted(admin[i], protocol.RoleAdmin)
 	}
-	return slices.Concat(userRoutes(), admin)
+	return slices.Concat(userRoutes(), abuseRoutes(), admin)
 }
 
 // aboutUser adapts a method about the user whom the path names.

@@ -24,6 +24,8 @@ import (
 func init() {
 	features = append(features,
 		feature{name: "ProfilesOverRESTAndTheSocket", test: testProfilesOverRESTAndTheSocket},
+		feature{name: "ConnChangesMessagesAndHearsNotices", test: testConnChangesMessagesAndHearsNotices},
+		feature{name: "BlocksReportsAndHiddenReads", test: testBlocksReportsAndHiddenReads},
 		feature{name: "DisablingAndRevokingReachEveryEdge", test: testDisablingAndRevokingReachEveryEdge},
 	)
 }
@@ -102,6 +104,126 @@ func testProfilesOverRESTAndTheSocket(t *testing.T, s *server) {
 	s.restart()
 	if got := must(alice.User(ctx, "alice"))(t); got.Avatar != profile.Avatar || string(got.Metadata) != `{"team":1}` {
 		t.Errorf("after a restart: %+v", got)
+	}
+}
+
+func testBlocksReportsAndHiddenReads(t *testing.T, s *server) {
+	alice, bob, carol, admin, ctx := s.member("alice"), s.member("bob"), s.member("carol"), s.admin(), bounded(t)
+	dm := must(bob.CreateChannel(ctx, protocol.CreateChannelRequest{Kind: protocol.KindDM, Members: []string{"alice"}}))(t).ID
+	rude := bob.say(dm, "something rude")
+
+	// Alice's connection is older than her choice.
+	conn, d := alice.connect(dunlin.Options{}), bob.dial()
+	must(alice.UpdatePrivacy(ctx, "alice", protocol.PrivacyUpdate{HideReadReceipts: new(true)}))(t)
+	check(t, conn.MarkRead(dm, rude.Seq))
+	if got := decode[protocol.ReceiptNotice](t, d.expect(protocol.TypeReceipt)); got.Status != protocol.StatusDelivered {
+		t.Errorf("bob is told %+v", got)
+	}
+
+	if got := glance(d.watch("alice")); got[0] == "alice blank" {
+		d.nextPresence() // her coming was still on its way
+	}
+	for _, user := range []string{"carol", "bob", "bob"} {
+		check(t, alice.Block(ctx, user))
+	}
+	if pushed, asked := d.nextPresence(), bob.presenceOf("alice"); pushed[0] != asked || asked != (protocol.Presence{UserID: "alice"}) {
+		t.Errorf("once blocked, bob sees %+v and %+v", pushed, asked)
+	}
+	post := fmt.Sprintf(`{"channel_id":%q,"text":"again"}`, dm)
+	const openDM = `{"kind":"dm","members":["alice"]}`
+	bob.want(forbidden, "POST /v1/messages", post)
+	carol.want(forbidden, "POST /v1/channels", openDM)
+	s.as(protocol.Identity{Workspace: "other", User: "carol"}).want(http.StatusCreated, "POST /v1/channels", openDM)
+	alice.want(http.StatusBadRequest, "PUT /v1/blocks/alice", "")
+	first := alice.want(ok, "GET /v1/blocks?limit=1", "").body
+	if blocks := collect(t, alice.Blocks(ctx)); len(blocks) != 2 || blocks[1].UserID != "carol" || !strings.Contains(first, `"has_more":true`) {
+		t.Errorf("alice blocks %+v; the first page is %s", blocks, first)
+	}
+	check(t, alice.Unblock(ctx, "bob"))
+	if got := d.nextPresence(); got[0].LastSeen == 0 {
+		t.Errorf("once unblocked, bob sees %+v", got)
+	}
+	bob.want(ok, "POST /v1/messages", post)
+
+	about := fmt.Sprintf(`{"channel_id":%q,"ts":%q,"user_id":"framed","reason":"abuse"}`, dm, rude.TS)
+	carol.want(http.StatusNotFound, "POST /v1/reports", about)
+	alice.want(http.StatusBadRequest, "POST /v1/reports", `{"reason":"of nothing"}`)
+	if filed, again := alice.want(http.StatusCreated, "POST /v1/reports", about), alice.want(ok, "POST /v1/reports", about); filed.body != again.body {
+		t.Errorf("%s was followed by %s", filed.body, again.body)
+	}
+	for i := range protocol.MaxReportsPerHour {
+		must(carol.Report(ctx, protocol.ReportRequest{UserID: fmt.Sprint("user", i)}))(t)
+	}
+	if got := carol.want(http.StatusTooManyRequests, "POST /v1/reports", `{"user_id":"bob"}`); got.problem.RetryAfter() < 50*time.Minute {
+		t.Errorf("got %s", got.body)
+	}
+	s.stepClock(time.Hour)
+	carol.want(http.StatusCreated, "POST /v1/reports", `{"user_id":"bob"}`)
+
+	open := collect(t, admin.Reports(ctx, dunlin.ReportQuery{}))
+	if len(open) != protocol.MaxReportsPerHour+2 || open[0].UserID != "bob" || open[0].ReporterID != "alice" || open[0].TS != rude.TS {
+		t.Fatalf("the open reports are %+v", open)
+	}
+	if page := admin.want(ok, "GET /v1/admin/reports?limit=2", "").body; strings.Contains(page, "rude") || !strings.Contains(page, `"has_more":true`) {
+		t.Errorf("the first page is %s", page)
+	}
+	resolve := "POST /v1/admin/reports/" + open[0].ID + "/resolve"
+	for _, role := range []protocol.Role{protocol.RoleMember, protocol.RoleServer, protocol.RoleCompliance} {
+		s.as(protocol.Identity{User: "bob", Role: role}).want(forbidden, "GET /v1/admin/reports", "")
+		s.as(protocol.Identity{User: "bob", Role: role}).want(forbidden, resolve, "{}")
+	}
+	stranger := s.as(protocol.Identity{Workspace: "other", User: "root", Role: protocol.RoleAdmin})
+	stranger.want(http.StatusNotFound, resolve, "{}")
+	if theirs := collect(t, stranger.Reports(ctx, dunlin.ReportQuery{})); len(theirs) != 0 {
+		t.Errorf("another workspace's admin reads %+v", theirs)
+	}
+	must(admin.ResolveReport(ctx, open[0].ID, "warned"))(t)
+	must(admin.ResolveReport(ctx, open[0].ID, "too late"))(t)
+	resolved := collect(t, admin.Reports(ctx, dunlin.ReportQuery{Resolved: true}))
+	if len(resolved) != 1 || resolved[0].Resolution != "warned" || resolved[0].ResolvedBy != "root" || len(collect(t, admin.Reports(ctx, dunlin.ReportQuery{}))) != len(open)-1 {
+		t.Errorf("the resolved reports are %+v, or that one is still open", resolved)
+	}
+	alice.want(http.StatusCreated, "POST /v1/reports", about)
+}
+
+func testConnChangesMessagesAndHearsNotices(t *testing.T, s *server) {
+	s.create(protocol.KindGroup, "g", "alice", "bob")
+	alice, ctx := s.member("alice"), bounded(t)
+	mine, theirs := alice.connect(dunlin.Options{}), s.member("bob").connect(dunlin.Options{})
+	check(t, mine.Typing("g", 0))
+	if got := nextUpdate[dunlin.Typing](t, theirs); got.UserID != "alice" || got.ChannelID != "g" || got.Until.IsZero() {
+		t.Errorf("got %+v", got)
+	}
+	ref := protocol.MessageRef{ChannelID: "g", TS: must(mine.Send(ctx, protocol.SendRequest{ChannelID: "g", Text: "one"}))(t).TS}
+	nextUpdate[dunlin.Event](t, theirs)
+	announced := func(kind protocol.FrameType) func(protocol.Sent, error) {
+		return func(sent protocol.Sent, err error) {
+			t.Helper()
+			if got := nextUpdate[dunlin.Event](t, must(theirs, err)(t)); got.Type != kind || got.Seq != sent.Seq || got.MessageTS != ref.TS {
+				t.Fatalf("got %+v, want %s at %d", got, kind, sent.Seq)
+			}
+		}
+	}
+	announced(protocol.TypeMessageEdited)(mine.Edit(ctx, ref, protocol.EditRequest{Text: new("two")}))
+	announced(protocol.TypeReactionAdded)(theirs.React(ctx, ref, "tada"))
+	announced(protocol.TypeReactionRemoved)(theirs.Unreact(ctx, ref, "tada"))
+	announced(protocol.TypePinAdded)(mine.Pin(ctx, ref))
+	announced(protocol.TypePinRemoved)(mine.Unpin(ctx, ref))
+	if _, err := theirs.Edit(ctx, ref, protocol.EditRequest{Text: new("forged")}); !protocol.HasCode(err, protocol.CodeForbidden) {
+		t.Errorf("editing another's message: %v", err)
+	}
+	alice.want(ok, fmt.Sprintf("PATCH /v1/channels/g/threads/%s", ref.TS), `{"following":true}`)
+	if got := nextUpdate[dunlin.ThreadState](t, mine); !got.Following || got.ThreadTS != ref.TS {
+		t.Errorf("got %+v", got)
+	}
+	announced(protocol.TypeMessageDeleted)(mine.Delete(ctx, ref))
+
+	away := mine.Position()
+	alice.want(ok, "PATCH /v1/channels/g/preferences", `{"muted":true}`)
+	for _, conn := range []*dunlin.Conn{mine, alice.connect(dunlin.Options{Resume: away})} {
+		if got := nextUpdate[dunlin.Preferences](t, conn); !got.Muted || got.ChannelID != "g" {
+			t.Errorf("got %+v", got)
+		}
 	}
 }
 

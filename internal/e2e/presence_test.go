@@ -176,6 +176,10 @@ func testWatchShowsOnlyWhatTheViewerMaySee(t *testing.T, s *server) {
 	want(d.nextPresence(), "zed online")
 	want(d.watch("bob", "zed"), "bob blank", "zed online")
 	want(d.watch())
+	s.create(protocol.KindPrivate, "three", "alice", "bob")
+	want(d.watch("bob"), "bob online")
+	s.backend().want(ok, "DELETE /v1/channels/three", "")
+	want(d.watch("bob"), "bob blank")
 	d.writef(`{"type":"presence","user_ids":%s}`, must(protocol.Marshal(slices.Repeat([]string{"x"}, protocol.MaxWatched+1)))(t))
 	d.expectError(protocol.CodeTooLarge)
 

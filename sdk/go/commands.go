@@ -7,9 +7,9 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// Edit changes one of the user's messages, and returns the place of the event that
-// says so. Like the methods below, it is repeated through refusals that may pass and
-// through reconnections, until ctx ends.
+// Edit changes one of the user's messages, and returns its ts with the seq of the
+// event that says so. Like the methods below, it is repeated through refusals that may
+// pass and through reconnections, until ctx ends.
 func (c *Conn) Edit(ctx context.Context, message protocol.MessageRef, edit protocol.EditRequest) (protocol.Sent, error) {
 	frame := &protocol.EditFrame{Header: protocol.Header{Type: protocol.TypeEdit}, MessageRef: message, EditRequest: edit}
 	return c.command(ctx, &frame.Header, frame)
