@@ -130,6 +130,12 @@ type Sent struct {
 	TS        TS     `json:"ts"`
 }
 
+// Ref names the message.
+func (s Sent) Ref() MessageRef { return MessageRef{ChannelID: s.ChannelID, TS: s.TS} }
+
+// Ref names the message.
+func (m *Message) Ref() MessageRef { return MessageRef{ChannelID: m.ChannelID, TS: m.TS} }
+
 // The mentions of every member. Both count as a mention, and only MentionChannel is
 // pushed to those who are away.
 const (

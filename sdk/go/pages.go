@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -63,19 +64,44 @@ func (e *MissingRegionsError) Error() string {
 // the client's iterators it fetches pages as it needs them, and ends after an error.
 // If a region did not answer, a [*MissingRegionsError] follows the last channel.
 func (c *Client) Channels(ctx context.Context) iter.Seq2[protocol.Channel, error] {
-	return func(yield func(protocol.Channel, error) bool) {
+	return c.listChannels(ctx, channelsPath, nil)
+}
+
+// ChannelsWithHidden is [Client.Channels] with those that the caller has hidden.
+func (c *Client) ChannelsWithHidden(ctx context.Context) iter.Seq2[protocol.Channel, error] {
+	return c.listChannels(ctx, channelsPath, url.Values{"include_hidden": {"true"}})
+}
+
+// PublicChannels yields the workspace's public channels whose name or id holds query, by id.
+func (c *Client) PublicChannels(ctx context.Context, query string) iter.Seq2[protocol.Channel, error] {
+	return c.listChannels(ctx, "/v1/public-channels", url.Values{"query": {query}})
+}
+
+func (c *Client) listChannels(ctx context.Context, path string, filter url.Values) iter.Seq2[protocol.Channel, error] {
+	return acrossRegions(func(page Page) ([]protocol.Channel, protocol.Paging, []string, error) {
+		query := page.values()
+		maps.Copy(query, filter)
+		got, err := call[protocol.ChannelPage](ctx, c, request{method: http.MethodGet, path: path, query: query})
+		return got.Channels, got.Paging, got.MissingRegions, err
+	})
+}
+
+// acrossRegions is paged for a list whose pages name the regions that they lack.
+func acrossRegions[T any](fetch func(Page) ([]T, protocol.Paging, []string, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		var missing []string
-		for channel, err := range paged(Page{}, func(page Page) ([]protocol.Channel, protocol.Paging, error) {
-			got, err := c.ChannelPage(ctx, page)
-			missing = union(missing, got.MissingRegions)
-			return got.Channels, got.Paging, err
+		for item, err := range paged(Page{}, func(page Page) ([]T, protocol.Paging, error) {
+			items, paging, lacks, err := fetch(page)
+			missing = union(missing, lacks)
+			return items, paging, err
 		}) {
-			if !yield(channel, err) || err != nil {
+			if !yield(item, err) || err != nil {
 				return
 			}
 		}
 		if len(missing) > 0 {
-			yield(protocol.Channel{}, &MissingRegionsError{missing})
+			var none T
+			yield(none, &MissingRegionsError{missing})
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -26,8 +25,7 @@ func callItem[T any](ctx context.Context, c *Client, collection, id string, r re
 		var none T
 		return none, err
 	}
-	// Dots are escaped too, since a router would take ".." for a step up.
-	r.path = collection + "/" + strings.ReplaceAll(url.PathEscape(id), ".", "%2E") + r.path
+	r.path = collection + segment(id) + r.path
 	return call[T](ctx, c, r)
 }
 

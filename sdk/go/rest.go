@@ -56,9 +56,19 @@ func (c *Client) Channel(ctx context.Context, channelID string) (protocol.Channe
 	return callChannel[protocol.Channel](ctx, c, channelID, request{method: http.MethodGet})
 }
 
-// UpdateChannel changes a channel's name or metadata.
+// UpdateChannel changes a channel's name, topic, metadata or options, or archives it.
 func (c *Client) UpdateChannel(ctx context.Context, channelID string, req protocol.UpdateChannelRequest) (protocol.Channel, error) {
 	return callChannel[protocol.Channel](ctx, c, channelID, request{method: http.MethodPatch, body: req})
+}
+
+// DeleteChannel deletes a channel, for everyone and for good.
+func (c *Client) DeleteChannel(ctx context.Context, channelID string) (protocol.ChannelDeleted, error) {
+	return callChannel[protocol.ChannelDeleted](ctx, c, channelID, request{method: http.MethodDelete, unrepeatable: true})
+}
+
+// SetPreferences mutes a channel, hides it or marks it unread, for the caller alone.
+func (c *Client) SetPreferences(ctx context.Context, channelID string, update protocol.PreferencesUpdate) (protocol.Channel, error) {
+	return callChannel[protocol.Channel](ctx, c, channelID, request{method: http.MethodPatch, path: "/preferences", body: update})
 }
 
 // AddMembers adds users to a channel. Adding oneself joins a public one.
@@ -70,13 +80,25 @@ func (c *Client) AddMembers(ctx context.Context, channelID string, userIDs ...st
 
 // RemoveMember removes a user from a channel. Removing oneself leaves it.
 func (c *Client) RemoveMember(ctx context.Context, channelID, userID string) (protocol.MembersChanged, error) {
+	return c.callMember(ctx, channelID, userID, request{method: http.MethodDelete})
+}
+
+// SetOwner makes a member an owner of a channel, or an ordinary member.
+func (c *Client) SetOwner(ctx context.Context, channelID, userID string, owner bool) (protocol.MembersChanged, error) {
+	return c.callMember(ctx, channelID, userID, request{method: http.MethodPatch, body: protocol.UpdateMemberRequest{Owner: &owner}})
+}
+
+func (c *Client) callMember(ctx context.Context, channelID, userID string, r request) (protocol.MembersChanged, error) {
 	if err := protocol.CheckID("user_id", userID); err != nil {
 		return protocol.MembersChanged{}, err
 	}
-	// Dots are escaped too, since a router would take the user ".." for a step up.
-	segment := strings.ReplaceAll(url.PathEscape(userID), ".", "%2E")
-	return callChannel[protocol.MembersChanged](ctx, c, channelID, request{method: http.MethodDelete, path: "/members/" + segment})
+	r.path = "/members" + segment(userID)
+	return callChannel[protocol.MembersChanged](ctx, c, channelID, r)
 }
+
+// segment returns text as the next part of a path. Dots are escaped too, since a router
+// would take ".." for a step up.
+func segment(text string) string { return "/" + strings.ReplaceAll(url.PathEscape(text), ".", "%2E") }
 
 // Send posts a message over REST. A request with no idempotency key is given
 // one, so that a retry cannot store it twice.
