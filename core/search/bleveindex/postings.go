@@ -20,38 +20,35 @@ const (
 	documentsPerLookup = 4
 	// Once one document in denseShare has a prefix, a search finds its fill sooner by
 	// checking documents than by looking up the prefix's other terms.
-	denseShare = 8
+	denseShare = 16
 )
 
 // postings answers which of a segment's documents have an entry.
 type postings struct {
 	segment    *scorch.SegmentSnapshot
 	dictionary segment.TermDictionary
+	none       *roaring.Bitmap
 	// err is the first failure. Answers after it mean nothing.
 	err error
 }
 
 func newPostings(s *scorch.SegmentSnapshot) (*postings, error) {
 	dictionary, err := s.Segment().Dictionary(bodyField)
-	return &postings{segment: s, dictionary: dictionary}, err
+	return &postings{segment: s, dictionary: dictionary, none: roaring.New()}, err
 }
 
 // of returns the documents with an entry. The bitmap lies in the segment's file, so it
 // is never changed.
 func (p *postings) of(entry string) *roaring.Bitmap {
 	list, err := p.dictionary.PostingsList([]byte(entry), nil, nil)
-	if err != nil {
-		p.err = cmp.Or(p.err, err)
-		return roaring.New()
+	if p.err = cmp.Or(p.err, err); err != nil || list.Count() == 0 {
+		return p.none
 	}
 	iterator := list.Iterator(false, false, false, nil).(segment.OptimizablePostingsIterator)
 	if only, single := iterator.DocNum1Hit(); single {
 		return roaring.BitmapOf(uint32(only))
 	}
-	if numbers := iterator.ActualBitmap(); numbers != nil {
-		return numbers
-	}
-	return roaring.New()
+	return iterator.ActualBitmap()
 }
 
 // alive leaves out the documents that were replaced or dropped.
@@ -62,46 +59,56 @@ func (p *postings) alive(numbers *roaring.Bitmap) *roaring.Bitmap {
 	return numbers
 }
 
-// narrow returns those of among that may match q. exact says that all of them do.
-func (p *postings) narrow(among *roaring.Bitmap, workspace string, q index.Query) (maybe *roaring.Bitmap, exact bool) {
+// bounds is what the bitmaps alone say of a query: sure lies within the matches, and
+// they within maybe. Neither bitmap is ever changed, and they may be the same one.
+type bounds struct{ sure, maybe *roaring.Bitmap }
+
+func exactly(numbers *roaring.Bitmap) bounds { return bounds{numbers, numbers} }
+func atMost(numbers *roaring.Bitmap) bounds  { return bounds{roaring.New(), numbers} }
+func (b bounds) exact() bool                 { return b.sure == b.maybe }
+
+// narrow bounds the documents among some that match q.
+func (p *postings) narrow(among *roaring.Bitmap, workspace string, q index.Query) bounds {
 	if among.IsEmpty() {
-		return among, true
+		return exactly(among)
 	}
 	switch q := q.(type) {
 	case index.Tag:
-		return roaring.And(among, p.of(tagEntry(string(q)))), true
+		return exactly(roaring.And(among, p.of(tagEntry(string(q)))))
 	case index.Phrase:
 		terms := index.Terms(q).Split()
-		for _, term := range terms {
-			if among = roaring.And(among, p.of(term)); among.IsEmpty() {
-				break
-			}
+		for i := 0; i < len(terms) && !among.IsEmpty(); i++ {
+			among = roaring.And(among, p.of(terms[i]))
 		}
-		return among, len(terms) == 1
+		if len(terms) == 1 {
+			return exactly(among)
+		}
 	case index.Prefix:
 		return p.withPrefix(among, string(q))
 	case index.Channels:
 		return p.inChannels(among, workspace, q)
 	case index.Expired:
-		return roaring.And(among, p.expiring(q)), false
+		return atMost(roaring.And(among, p.expiring(q)))
 	case index.All:
 		return p.withAll(among, workspace, q)
 	case index.Any:
-		maybe, exact = roaring.New(), true
+		b := exactly(roaring.New())
 		for _, each := range q {
-			some, sure := p.narrow(among, workspace, each)
-			maybe, exact = roaring.Or(maybe, some), exact && sure
+			some := p.narrow(roaring.AndNot(among, b.sure), workspace, each)
+			b = bounds{roaring.Or(b.sure, some.sure), roaring.Or(b.maybe, some.maybe)}
 		}
-		return maybe, exact
+		return b
 	case index.Not:
-		if excluded, sure := p.narrow(among, workspace, q.Query); sure || excluded.IsEmpty() {
-			return roaring.AndNot(among, excluded), true
+		excluded := p.narrow(among, workspace, q.Query)
+		if excluded.maybe.IsEmpty() {
+			return exactly(among)
 		}
+		return bounds{roaring.AndNot(among, excluded.maybe), roaring.AndNot(among, excluded.sure)}
 	}
-	return among, false
+	return atMost(among)
 }
 
-func (p *postings) withAll(among *roaring.Bitmap, workspace string, all index.All) (*roaring.Bitmap, bool) {
+func (p *postings) withAll(among *roaring.Bitmap, workspace string, all index.All) bounds {
 	// What takes many lookups goes last, when few documents may be left.
 	lookups := func(q index.Query) int {
 		switch q.(type) {
@@ -113,14 +120,15 @@ func (p *postings) withAll(among *roaring.Bitmap, workspace string, all index.Al
 			return 2
 		}
 	}
-	all = slices.SortedStableFunc(slices.Values(all), func(a, b index.Query) int { return lookups(a) - lookups(b) })
-	exact := true
-	for _, each := range all {
-		var sure bool
-		among, sure = p.narrow(among, workspace, each)
-		exact = exact && sure
+	b := exactly(among)
+	for _, each := range slices.SortedStableFunc(slices.Values(all), func(a, b index.Query) int { return lookups(a) - lookups(b) }) {
+		next := p.narrow(b.maybe, workspace, each)
+		if !b.exact() {
+			next.sure = roaring.And(b.sure, next.sure)
+		}
+		b = next
 	}
-	return among, exact
+	return b
 }
 
 // between yields the entries from one, up to but not including another.
@@ -145,30 +153,39 @@ func (p *postings) expiring(now index.Expired) *roaring.Bitmap {
 	return roaring.FastOr(lists...)
 }
 
-func (p *postings) withPrefix(among *roaring.Bitmap, prefix string) (*roaring.Bitmap, bool) {
+func (p *postings) withPrefix(among *roaring.Bitmap, prefix string) bounds {
 	var lists []*roaring.Bitmap
 	var documents uint64
 	dense, affordable := p.segment.Count()/denseShare, among.GetCardinality()/documentsPerLookup
 	// No UTF-8 has the byte 0xFF, so that bounds every term with the prefix.
 	for entry := range p.between(prefix, prefix+"\xff") {
-		if documents += entry.Count; documents > dense || uint64(len(lists)) > affordable {
-			return among, false
+		if documents > dense || uint64(len(lists)) > affordable {
+			return bounds{within(among, lists), among}
 		}
-		lists = append(lists, p.of(entry.Term))
+		lists, documents = append(lists, p.of(entry.Term)), documents+entry.Count
 	}
-	return roaring.And(among, roaring.FastOr(lists...)), true
+	return exactly(within(among, lists))
 }
 
-func (p *postings) inChannels(among *roaring.Bitmap, workspace string, channels index.Channels) (*roaring.Bitmap, bool) {
+func (p *postings) inChannels(among *roaring.Bitmap, workspace string, channels index.Channels) bounds {
 	if uint64(len(channels))*documentsPerLookup > among.GetCardinality() {
-		return among, false
+		return atMost(among)
 	}
-	exact := true
-	lists := make([]*roaring.Bitmap, 0, len(channels))
+	var whole, partly []*roaring.Bitmap
 	for id, after := range channels {
-		if list := p.of(channelEntry(workspace, id)); !list.IsEmpty() {
-			lists, exact = append(lists, list), exact && after == 0
+		switch list := p.of(channelEntry(workspace, id)); {
+		case list.IsEmpty():
+		case after == 0:
+			whole = append(whole, list)
+		default:
+			partly = append(partly, list)
 		}
 	}
-	return roaring.And(among, roaring.FastOr(lists...)), exact
+	sure := within(among, whole)
+	return bounds{sure, roaring.Or(sure, within(among, partly))}
+}
+
+// within returns those of among that are in any of the lists.
+func within(among *roaring.Bitmap, lists []*roaring.Bitmap) *roaring.Bitmap {
+	return roaring.And(among, roaring.FastOr(lists...))
 }

@@ -81,13 +81,11 @@ func (s *searcher) candidatesIn(segment *scorch.SegmentSnapshot, times []blockTi
 		return nil, err
 	}
 	workspace := s.request.Workspace
-	maybe, exact := entries.narrow(entries.alive(entries.of(workspaceEntry(workspace))), workspace, s.request.Query)
-	if exact {
-		s.result.Total += int(maybe.GetCardinality())
-	}
-	byCeiling := map[int]*roaring.Bitmap{0: maybe}
+	b := entries.narrow(entries.alive(entries.of(workspaceEntry(workspace))), workspace, s.request.Query)
+	s.result.Total += int(b.sure.GetCardinality())
+	byCeiling := map[int]*roaring.Bitmap{0: b.maybe}
 	for _, boost := range s.request.Boosts {
-		boosted, _ := entries.narrow(maybe, workspace, boost.Query)
+		boosted := entries.narrow(b.maybe, workspace, boost.Query).maybe
 		if boosted.IsEmpty() {
 			continue
 		}
@@ -107,7 +105,10 @@ func (s *searcher) candidatesIn(segment *scorch.SegmentSnapshot, times []blockTi
 	}
 	var all []candidates
 	for ceiling, numbers := range byCeiling {
-		all = append(all, candidates{segment, times, numbers, ceiling, exact})
+		all = append(all,
+			candidates{segment, times, roaring.And(numbers, b.sure), ceiling, true},
+			candidates{segment, times, roaring.AndNot(numbers, b.sure), ceiling, false},
+		)
 	}
 	return all, entries.err
 }
