@@ -34,6 +34,7 @@ const (
 	CodeRateLimited     Code = "rate_limited"
 	CodeOverloaded      Code = "overloaded"
 	CodeUnavailable     Code = "unavailable"
+	CodeSearchOff       Code = "search_off"
 	CodeStorageFull     Code = "storage_full"
 	CodeTimeout         Code = "timeout"
 	CodeSlowReader      Code = "slow_reader"
@@ -83,6 +84,7 @@ var codeTable = [...]CodeInfo{
 	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 0, "The user is over the rate limit."},
 	{CodeOverloaded, http.StatusServiceUnavailable, 500 * time.Millisecond, 4001, "The server has more work waiting than it can hold."},
 	{CodeUnavailable, http.StatusServiceUnavailable, time.Second, 4002, "Something that the server needs did not answer. A write may still take effect, so retry it with the same idempotency key."},
+	{CodeSearchOff, http.StatusNotImplemented, 0, 0, "This deployment keeps no search index."},
 	{CodeStorageFull, http.StatusInsufficientStorage, 5 * time.Second, 0, "The server's disk is full."},
 	{CodeTimeout, http.StatusRequestTimeout, time.Second, 4003, "The client was silent for too long."},
 	{CodeSlowReader, http.StatusServiceUnavailable, time.Second, 4004, "The client fell too far behind. Reconnect and sync."},

@@ -40,6 +40,8 @@ type commands struct {
 	Chat    chatCommand    `cmd:"" help:"Chat in the terminal."`
 	Send    sendCommand    `cmd:"" help:"Send one message."`
 	History historyCommand `cmd:"" help:"Print a channel's latest messages."`
+	Search  searchCommand  `cmd:"" help:"Find messages."`
+	Reindex reindexCommand `cmd:"" help:"Rebuild the search index from history."`
 	Status  statusCommand  `cmd:"" help:"Show a deployment's nodes, sessions and shards."`
 
 	Edge    edgeCommand    `cmd:"" group:"In a cluster:" help:"Run an edge, where clients connect."`

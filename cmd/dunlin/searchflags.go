@@ -4,8 +4,18 @@ import (
 	"context"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/search/bleveindex"
 )
 
-type searchFlags struct{}
+type searchFlags struct {
+	Search bool `default:"true" negatable:"" help:"Keep a search index. An embedded server keeps it in its data folder."`
+}
 
-func (f *searchFlags) configureSearch(context.Context, *site, *core.Config) error { return nil }
+func (f *searchFlags) configureSearch(_ context.Context, at *site, config *core.Config) error {
+	if !f.Search || at.data == "" {
+		return nil
+	}
+	engine := bleveindex.New(at.data.Search(), at.logger)
+	config.Search.Engine, at.closers = engine, append(at.closers, engine.Close)
+	return nil
+}

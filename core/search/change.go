@@ -45,16 +45,15 @@ func (w Writer) Publish(ctx context.Context, changes []Change) error {
 	}
 	// The changes are in history by now, so a generation created after this call gets
 	// them from there. For the same reason it does no harm if there is none.
-	generations, err := w.Engine.Generations(ctx)
-	if err != nil {
-		return err
+	return everyGeneration(ctx, w.Engine, func(g index.Generation) error { return u.apply(ctx, w.Engine, g) })
+}
+
+func everyGeneration(ctx context.Context, engine index.Engine, do func(index.Generation) error) error {
+	generations, err := engine.Generations(ctx)
+	for i := 0; err == nil && i < len(generations.All); i++ {
+		err = unlessGone(do(generations.All[i]))
 	}
-	for _, g := range generations.All {
-		if err := unlessGone(u.apply(ctx, w.Engine, g)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func unlessGone(err error) error {
@@ -82,7 +81,8 @@ func updateOf(changes []Change) update {
 		case e.Type == protocol.TypeMessageDeleted:
 			key := index.Key{Workspace: c.Workspace, Channel: e.ChannelID, Seq: e.MessageSeq, TS: e.MessageTS}
 			u.docs = append(u.docs, index.Document{Key: key, Version: e.Seq, Deleted: true})
-		case e.Type == protocol.TypeChannelDeleted, e.Type == protocol.TypeTruncated && e.Reason == protocol.TruncatedExpired:
+		// Messages before an expired stretch may live on. Those within it go by their Expires.
+		case e.Type == protocol.TypeChannelDeleted, e.Type == protocol.TypeTruncated && e.Reason == protocol.TruncatedExpired && e.FromSeq <= 1:
 			u.spans = append(u.spans, index.Span{Workspace: c.Workspace, Channel: e.ChannelID, Through: e.Seq})
 		}
 	}

@@ -29,6 +29,9 @@ func (d Dir) Store() string { return d.path("store") }
 // Objects returns the folder of uploaded files.
 func (d Dir) Objects() string { return d.path("objects") }
 
+// Search returns the folder of the search index.
+func (d Dir) Search() string { return d.path("search") }
+
 // Certificates returns the folder of ACME accounts and certificates.
 func (d Dir) Certificates() string { return d.path("acme") }
 

@@ -1,9 +1,11 @@
 package query
 
 import (
+	"cmp"
 	"math"
 	"strings"
 	"time"
+	_ "time/tzdata" // a container may have no time zones of its own
 
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -23,6 +25,47 @@ func during(label, value string, now time.Time) index.Query {
 	default:
 		return index.Between{From: start, Before: end}
 	}
+}
+
+// Zone reads a time zone: a name such as Europe/Paris, an offset such as -05:00, or
+// nothing for UTC.
+func Zone(name string) (*time.Location, error) {
+	if at, err := time.Parse("-07:00", name); err == nil {
+		_, offset := at.Zone()
+		return time.FixedZone(name, offset), nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || zone == time.Local {
+		return nil, protocol.Errorf(protocol.CodeInvalidArgument, "time_zone %.40q is not a name such as Europe/Paris, or an offset such as -05:00", name)
+	}
+	return zone, nil
+}
+
+// Range returns the filter for a request's date_range.
+func Range(r protocol.DateRange, now time.Time) (index.Query, error) {
+	from, _, fromErr := moment("date_range.from", cmp.Or(r.From, "0.0"), now)
+	_, before, toErr := moment("date_range.to", cmp.Or(r.To, "9999"), now)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return nil, err
+	}
+	if from >= before {
+		return nil, protocol.Errorf(protocol.CodeInvalidArgument, "date_range.from is later than date_range.to")
+	}
+	return index.Between{From: from, Before: before}, nil
+}
+
+// moment returns when a date, a time or a ts starts, and the first ts after it.
+func moment(field, value string, now time.Time) (start, end protocol.TS, err error) {
+	if start, end, ok := period(value, now); ok {
+		return start, end, nil
+	}
+	if at, err := time.Parse(time.RFC3339, value); err == nil {
+		return protocol.TSOf(at), protocol.TSOf(at) + 1, nil
+	}
+	if ts, err := protocol.ParseTS(value); err == nil {
+		return ts, ts + 1, nil
+	}
+	return 0, 0, protocol.Errorf(protocol.CodeInvalidArgument, "%s %.40q is not a date such as 2027-01-31, a time in RFC 3339, or a ts", field, value)
 }
 
 // length is how long a period lasts.

@@ -1,0 +1,105 @@
+package search
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/search/index"
+	"github.com/dunlin-im/dunlin/core/shard"
+	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// backfillChannels is how many channels one batch of a rebuild may reach.
+const backfillChannels = 250
+
+// backfill indexes the next batch of a shard's history, and saves its progress.
+func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) error {
+	ids, err := feed.Channels(ctx, store.ChannelNamed([]byte(p.After)), backfillChannels)
+	if err != nil {
+		return err
+	}
+	if len(ids) > 0 {
+		yield(ctx, ix.Load)
+	}
+	views, err := ix.views(ctx, ids)
+	if err != nil {
+		return err
+	}
+	stretches := make([]*shard.Stretch, len(views))
+	for i, view := range views {
+		if stretches[i] = (&shard.Stretch{Channel: view.ID, Through: view.Head.GetSeq()}); view.ID.Name() == p.Next {
+			stretches[i].After = min(p.Seq, view.Head.GetSeq())
+		}
+	}
+	b, err := readBatch(ctx, ix.Chat, stretches)
+	if err != nil {
+		return err
+	}
+	if err := updateOf(b.changes).apply(ctx, ix.Engine, p.Generation); err != nil {
+		return err
+	}
+	if err := ix.dropDeleted(ctx, p.Generation, ids[:len(b.stretches)]); err != nil {
+		return err
+	}
+	b.advance()
+	p.note(stretches, b.changes)
+	return saveProgress(ctx, ix.Registry, feed.Shard(), p)
+}
+
+// note moves p through the first stretch that is not finished. Any later one is read again.
+func (p *progress) note(stretches []*shard.Stretch, changes []Change) {
+	kept := map[store.ChannelID]bool{}
+	p.Done = len(stretches) < backfillChannels
+	for _, s := range stretches {
+		if kept[s.Channel] = true; !finished(s) {
+			p.Next, p.Seq, p.Done = s.Channel.Name(), s.After, false
+			break
+		}
+		p.After, p.Channels = s.Channel.Name(), p.Channels+1
+	}
+	for i := range changes {
+		if c := &changes[i]; c.Event.Type == protocol.TypeMessage && !c.Event.Deleted && kept[store.ChannelID{Workspace: c.Workspace, ID: c.Event.ChannelID}] {
+			p.Messages++
+		}
+	}
+}
+
+// dropDeleted undoes a write to channels that were deleted, and dropped, while it was on its way.
+func (ix *Indexer) dropDeleted(ctx context.Context, g index.Generation, ids []store.ChannelID) error {
+	views, err := ix.views(ctx, ids)
+	if err != nil {
+		return err
+	}
+	var u update
+	for _, view := range views {
+		if view.Info.GetDeletedTs() != 0 {
+			u.spans = append(u.spans, index.Span{Workspace: view.ID.Workspace, Channel: view.ID.ID, Through: view.Head.Seq})
+		}
+	}
+	return u.apply(ctx, ix.Engine, g)
+}
+
+// views takes channels in order of workspace.
+func (ix *Indexer) views(ctx context.Context, ids []store.ChannelID) (all []*channel.View, _ error) {
+	for len(all) < len(ids) {
+		workspace := ids[len(all)].Workspace
+		var some []string
+		for _, id := range ids[len(all):] {
+			if id.Workspace != workspace {
+				break
+			}
+			some = append(some, id.ID)
+		}
+		views, err := ix.Chat.Backend.Views(ctx, workspace, some, channel.Query{Brief: true})
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(views, func(v *channel.View) bool { return len(v.Unreachable) > 0 }); i >= 0 {
+			return nil, channel.RegionsDown(views[i].Unreachable...)
+		}
+		all = append(all, views...)
+	}
+	return all, nil
+}
