@@ -16,34 +16,35 @@ func (t coreTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if !protocol.IsTransferPath(r.URL.Path) {
 		return t.send(r, "")
 	}
-	first, body := offer(r)
-	response, err := t.send(first, "")
-	if err != nil {
-		return nil, err
-	}
-	region := response.Header.Get(relay.RegionHeader)
-	response.Header.Del(relay.RegionHeader)
-	if region == "" || !body.withdraw() {
-		return response, nil
-	}
-	_ = response.Body.Close()
-	callOf(r).unwatch()
-	second, _ := offer(r)
-	if response, err = t.send(second, region); err == nil {
-		response.Header.Del(relay.RegionHeader)
+	response, referredTo, err := t.offer(r, "")
+	if referredTo != "" {
+		_ = response.Body.Close()
+		callOf(r).unwatch()
+		response, _, err = t.offer(r, referredTo)
 	}
 	return response, err
 }
 
-// offer returns a copy of a request whose body stays unread until the core asks for it.
-func offer(r *http.Request) (*http.Request, *offeredBody) {
+// offer sends a request whose body stays unread until the core asks for it. referredTo
+// is set only if the whole body is still there for another.
+func (t coreTransport) offer(r *http.Request, region string) (response *http.Response, referredTo string, err error) {
 	body := &offeredBody{source: r.Body}
 	if r.Body != nil {
 		r = r.Clone(r.Context())
 		r.Header.Set("Expect", "100-continue")
 		r.Body = io.NopCloser(body)
 	}
-	return r, body
+	if response, err = t.send(r, region); err != nil {
+		if body.state.Load() == bodyCut {
+			err = protocol.Errorf(protocol.CodeUnavailable, "the request's body did not arrive whole")
+		}
+		return nil, "", err
+	}
+	if to := response.Header.Get(relay.RegionHeader); to != "" && body.state.CompareAndSwap(bodyOffered, bodyWithdrawn) {
+		referredTo = to
+	}
+	response.Header.Del(relay.RegionHeader)
+	return response, referredTo, nil
 }
 
 // offeredBody is either read or withdrawn, never both, so no two cores share a body.
@@ -55,14 +56,17 @@ type offeredBody struct {
 const (
 	bodyOffered int32 = iota
 	bodyTaken
+	bodyCut
 	bodyWithdrawn
 )
-
-func (b *offeredBody) withdraw() bool { return b.state.CompareAndSwap(bodyOffered, bodyWithdrawn) }
 
 func (b *offeredBody) Read(p []byte) (int, error) {
 	if b.state.CompareAndSwap(bodyOffered, bodyTaken); b.state.Load() == bodyWithdrawn {
 		return 0, errors.New("the body went to another core")
 	}
-	return b.source.Read(p)
+	n, err := b.source.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		b.state.Store(bodyCut)
+	}
+	return n, err
 }
