@@ -21,7 +21,7 @@ type FilesConfig struct {
 
 func (f *front) wireFiles(_ context.Context, config Config) error {
 	service, err := files.New(files.Config{
-		Objects: config.Files.Objects, Peers: f.peers, Now: f.shards.Now, Logger: config.Logger,
+		Objects: config.Files.Objects, Peers: f.peers, Messages: f.chat, Now: f.shards.Now, Logger: config.Logger,
 		MaxFileBytes:   cmp.Or(config.Files.MaxFileBytes, protocol.DefaultMaxFileBytes),
 		MaxUnsentBytes: cmp.Or(config.Files.MaxUnsentBytes, protocol.DefaultMaxUnsentBytes),
 	})
@@ -29,6 +29,8 @@ func (f *front) wireFiles(_ context.Context, config Config) error {
 		return err
 	}
 	f.api.Files = service
+	f.chat.Screens = append(f.chat.Screens, files.Screen{Files: service, Backend: f.backend})
+	f.chat.Copies = append(f.chat.Copies, service)
 	if config.Files.Objects != nil {
 		// The region's cores share the cleaning as they share its shards.
 		mine := func(stripe int) bool { return f.shards.Serves(stripe % f.shards.Count()) }

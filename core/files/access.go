@@ -35,7 +35,9 @@ func (s *Service) readable(ctx context.Context, c channel.Caller, id string) (*f
 		}
 	}
 	if f.claimed() {
-		if sees, err := s.Messages.SeesFile(ctx, c, f.Claim, id); sees || err != nil {
+		// A refusal that named the channel would say where the file is.
+		err := s.Messages.CheckFile(ctx, c, f.Claim, id)
+		if !protocol.HasCode(err, protocol.CodeNotFound) && !protocol.HasCode(err, protocol.CodeNotAMember) {
 			return f, err
 		}
 	}

@@ -13,17 +13,17 @@ import (
 // has no message is that of a send that failed.
 const sendLifetime = time.Minute
 
-// Claim gives a send's files to its channel alone, and describes them. The channel sees
+// claim gives a send's files to its channel alone, and describes them. The channel sees
 // to it that only one message has each, and that a repeat gets the first answer.
-func (s *Service) Claim(ctx context.Context, c channel.Caller, send *protocol.SendRequest) ([]protocol.File, error) {
-	region, err := s.Peers.RegionOf(ctx, store.ChannelID{Workspace: c.Workspace, ID: send.ChannelID})
+func (s *Service) claim(ctx context.Context, c channel.Caller, to store.ChannelID, ids []string) ([]protocol.File, error) {
+	region, err := s.Peers.RegionOf(ctx, to)
 	if err != nil {
 		return nil, err
 	}
 	// All are checked before any is claimed, so that one bad id ties up no others.
-	found, stored := make([]*file, len(send.Files)), make([]bool, len(send.Files))
+	found, stored := make([]*file, len(ids)), make([]bool, len(ids))
 	if err := each(len(found), func(i int) error {
-		r, err := parseRef(c.Workspace, send.Files[i])
+		r, err := parseRef(c.Workspace, ids[i])
 		if err != nil {
 			return err
 		}
@@ -31,7 +31,7 @@ func (s *Service) Claim(ctx context.Context, c channel.Caller, send *protocol.Se
 			return protocol.Errorf(protocol.CodeInvalidArgument, "file %q is not in the channel's region, %s: upload it with that channel_id", r.id, region)
 		}
 		if found[i], err = s.own(ctx, r, c.User); err == nil {
-			stored[i], err = s.checkClaim(ctx, found[i], send.ChannelID)
+			stored[i], err = s.checkClaim(ctx, found[i], to.ID)
 		}
 		return err
 	}); err != nil {
@@ -43,12 +43,12 @@ func (s *Service) Claim(ctx context.Context, c channel.Caller, send *protocol.Se
 		described[i] = f.File
 		for done := stored[i]; !done; {
 			next := f.record
-			next.Claim, next.Changed = send.ChannelID, s.Now()
+			next.Claim, next.Changed = to.ID, s.Now()
 			if done, err := s.swap(ctx, f, &next); done || err != nil {
 				return err
 			}
 			var err error
-			if done, err = s.checkClaim(ctx, f, send.ChannelID); err != nil {
+			if done, err = s.checkClaim(ctx, f, to.ID); err != nil {
 				return err
 			}
 		}
@@ -83,7 +83,7 @@ func (s *Service) checkClaim(ctx context.Context, f *file, channelID string) (st
 	case sent:
 		return false, protocol.Errorf(protocol.CodeConflict, "file %q is already in a message", f.id)
 	case f.claimed() && f.Claim != channelID && age < sendLifetime:
-		refusal := protocol.Errorf(protocol.CodeConflict, "a send to channel %q has claimed file %q, and may yet be stored", f.Claim, f.id)
+		refusal := protocol.Errorf(protocol.CodeConflict, "a send has claimed file %q, and may yet be stored", f.id)
 		refusal.RetryAfterMS = (min(sendLifetime-age, sendLifetime) + time.Millisecond).Milliseconds()
 		return false, refusal
 	}

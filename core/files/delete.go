@@ -42,9 +42,13 @@ func (s *Service) serveDiscard(ctx context.Context, body []byte) ([]byte, error)
 	return nil, err
 }
 
-// Destroy deletes a file that a message of this channel carried, and its thumbnail. It
-// can be repeated, and runs in the channel's region.
-func (s *Service) Destroy(ctx context.Context, id store.ChannelID, fileID string) error {
+// Destroy implements [chat.Copies]. It runs on the channel's owner, and so in its region.
+func (s *Service) Destroy(ctx context.Context, id store.ChannelID, doomed *store.Doomed) error {
+	return each(len(doomed.FileIds), func(i int) error { return s.destroy(ctx, id, doomed.FileIds[i]) })
+}
+
+// destroy deletes a file and its thumbnail, unless they are another channel's.
+func (s *Service) destroy(ctx context.Context, id store.ChannelID, fileID string) error {
 	r, err := s.localRef(id.Workspace, fileID)
 	if protocol.HasCode(err, protocol.CodeNotFound) {
 		return nil // imported history can name files that were never here

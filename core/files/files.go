@@ -36,8 +36,8 @@ const (
 
 // Messages says where files are, from the channels' own logs.
 type Messages interface {
-	// SeesFile reports whether the caller can see a live message that carries the file.
-	SeesFile(ctx context.Context, c channel.Caller, channelID, fileID string) (bool, error)
+	// CheckFile returns nil if the caller can see a live message that carries the file.
+	CheckFile(ctx context.Context, c channel.Caller, channelID, fileID string) error
 	// HasFile reports whether any stored message carries the file, even a hidden one.
 	HasFile(ctx context.Context, id store.ChannelID, fileID string) (bool, error)
 }

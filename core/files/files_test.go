@@ -135,11 +135,11 @@ func TestFileGoesToOneChannel(t *testing.T) {
 	wantCode(t, f.claim("lost", id), protocol.CodeConflict)
 	wantCode(t, f.Discard(t.Context(), alice, id), protocol.CodeConflict)
 
-	check(t, f.Destroy(t.Context(), store.ChannelID{Workspace: "w", ID: "another"}, id))
-	check(t, f.Destroy(t.Context(), store.ChannelID{Workspace: "another", ID: "general"}, id))
+	check(t, f.destroy(t.Context(), store.ChannelID{Workspace: "w", ID: "another"}, id))
+	check(t, f.destroy(t.Context(), store.ChannelID{Workspace: "another", ID: "general"}, id))
 	f.wantObjects(1)
 	for range 2 {
-		check(t, f.Destroy(t.Context(), store.ChannelID{Workspace: "w", ID: "general"}, id))
+		check(t, f.destroy(t.Context(), store.ChannelID{Workspace: "w", ID: "general"}, id))
 		f.wantObjects(0)
 	}
 }

@@ -52,9 +52,11 @@ func (oneRegion) LocalRegion() string                                       { re
 func (oneRegion) RegionOf(context.Context, store.ChannelID) (string, error) { return "here", nil }
 func (r oneRegion) RegistryIn(string) store.Registry                        { return r.registry }
 
-func (f *fixture) SeesFile(_ context.Context, _ channel.Caller, _, id string) (bool, error) {
-	_, sent := f.sent.Load(id)
-	return sent, nil
+func (f *fixture) CheckFile(_ context.Context, _ channel.Caller, _, id string) error {
+	if _, sent := f.sent.Load(id); !sent {
+		return NotFound(id)
+	}
+	return nil
 }
 
 func (f *fixture) HasFile(_ context.Context, _ store.ChannelID, id string) (bool, error) {
@@ -115,7 +117,7 @@ func (f *fixture) upload(size int) string {
 }
 
 func (f *fixture) claim(channelID string, ids ...string) error {
-	_, err := f.Claim(f.t.Context(), alice, &protocol.SendRequest{ChannelID: channelID, Files: ids})
+	_, err := f.Service.claim(f.t.Context(), alice, store.ChannelID{Workspace: alice.Workspace, ID: channelID}, ids)
 	return err
 }
 

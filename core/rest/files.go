@@ -157,7 +157,7 @@ func (c *call) checkUpload(channelID string) error {
 	var region string
 	if channelID = cmp.Or(inQuery, channelID); channelID == "" {
 		region, err = c.workspace.Use(ctx, "")
-	} else if _, err = c.Chat.Channel(ctx, c.caller, channelID); err == nil {
+	} else if _, err = c.Chat.View(ctx, c.caller, channelID); err == nil {
 		region, err = c.Files.Peers.RegionOf(ctx, store.ChannelID{Workspace: c.caller.Workspace, ID: channelID})
 	}
 	if err != nil {

@@ -34,6 +34,7 @@ func init() {
 			testSDKResumes(t, f)
 			testTusResumes(t, f)
 		}),
+		fileFeature("FileAccessFollowsItsMessage", testFileAccessFollowsItsMessage),
 		feature{name: "FilesNeedStorage", test: func(t *testing.T, s *server) {
 			_, err := s.member("alice").Upload(bounded(t), strings.NewReader("x"), dunlin.UploadOptions{})
 			if err == nil || !strings.Contains(err.Error(), "--s3-endpoint") {
@@ -236,5 +237,135 @@ func testTusResumes(t *testing.T, f fileServer) {
 	alice.fetch(http.StatusNotFound, "GET /v1/files/"+id, nil)
 	if regions := f.regionsWith(id); regions != nil {
 		t.Errorf("a deleted upload is still in %v", regions)
+	}
+}
+
+// wantAccess tries every way to a file. link is one that the user made earlier.
+func (u *user) wantAccess(status int, file protocol.File, link protocol.FileLink) {
+	u.t.Helper()
+	path := "/v1/files/" + file.ID
+	requests := []string{"GET " + path, "HEAD " + path, "GET " + path + "/thumbnail", "GET " + path + "/info", "POST " + path + "/links"}
+	if link.URL != "" {
+		requests = append(requests, "GET "+link.URL, "GET "+link.ThumbnailURL)
+	}
+	for _, request := range requests {
+		u.fetch(status, request, nil)
+	}
+	if status != http.StatusOK {
+		u.fetch(status, "GET "+path, nil, "If-None-Match", "*")
+	}
+}
+
+func (u *user) wantRefusedLink(link protocol.FileLink, code protocol.Code) {
+	u.t.Helper()
+	if got := u.fetch(code.Info().Status, "GET "+link.URL, nil); got.problem.Code != code {
+		u.t.Errorf("a link gave %s, want %s", got.body, code)
+	}
+}
+
+func testFileAccessFollowsItsMessage(t *testing.T, f fileServer) {
+	f.create(protocol.KindPrivate, "far", "alice", "bob", "carol")
+	f.create(protocol.KindPrivate, "near", "alice", "bob")
+	alice, bob, carol, backend := f.member("alice"), f.member("bob"), f.member("carol"), f.backend()
+	upload := func(u *user, channelID string) protocol.File {
+		return u.post("?name=a.png&channel_id="+channelID, previewtest.PNG(previewtest.Marked(8, 8)))
+	}
+	link := func(u *user, file protocol.File) protocol.FileLink {
+		t.Helper()
+		return must(u.FileLink(bounded(t), file.ID, time.Hour))(t)
+	}
+	refused := func(u *user, code protocol.Code, send protocol.SendRequest) {
+		t.Helper()
+		if got := u.call("POST /v1/messages", string(must(protocol.Marshal(send))(t))); got.problem.Code != code {
+			t.Errorf("%s sending %+v got %d %s, want %s", u.id, send, got.status, got.body, code)
+		}
+	}
+	var none protocol.FileLink
+
+	file := upload(alice, "far")
+	alices := link(alice, file)
+	alice.wantAccess(http.StatusOK, file, alices)
+	for _, stranger := range []*user{bob, backend, f.as(protocol.Identity{Workspace: "other", User: "alice"})} {
+		stranger.wantAccess(http.StatusNotFound, file, none)
+	}
+	send := protocol.SendRequest{ChannelID: "far", Files: []string{file.ID}, IdempotencyKey: "k"}
+	refused(bob, protocol.CodeNotFound, send)
+	if len(f.regions) > 1 {
+		refused(alice, protocol.CodeInvalidArgument, protocol.SendRequest{ChannelID: "near", Files: send.Files})
+	}
+	refused(alice, protocol.CodeNotFound, protocol.SendRequest{ChannelID: "far", Files: send.Files, ThreadTS: 1})
+
+	device := bob.dial()
+	sent := must(alice.Send(bounded(t), send))(t)
+	if live := decode[protocol.Event](t, device.expect(protocol.TypeMessage)); !slices.Equal(live.Files, []protocol.File{file}) {
+		t.Errorf("the live message has %+v, want %+v", live.Files, file)
+	}
+	if again := must(alice.Send(bounded(t), send))(t); again != sent || !slices.Equal(bob.history("far")[0].Files, []protocol.File{file}) {
+		t.Errorf("the send gave %v and then %v, and history has %+v", sent, again, bob.history("far"))
+	}
+	refused(alice, protocol.CodeConflict, protocol.SendRequest{ChannelID: "far", Files: send.Files})
+	alice.fetch(http.StatusConflict, "DELETE /v1/files/"+file.ID, nil)
+
+	bobs, carols := link(bob, file), link(carol, file)
+	carol.wantAccess(http.StatusOK, file, carols)
+	f.member("eve").wantAccess(http.StatusNotFound, file, none)
+	must(backend.RemoveMember(bounded(t), "far", "carol"))(t)
+	carol.wantAccess(http.StatusNotFound, file, carols)
+	bob.wantAccess(http.StatusOK, file, bobs)
+	alice.want(http.StatusOK, fmt.Sprint("DELETE /v1/channels/far/messages/", sent.TS), "")
+	alice.wantAccess(http.StatusNotFound, file, alices)
+	bob.wantAccess(http.StatusNotFound, file, bobs)
+	backend.wantAccess(http.StatusNotFound, file, none)
+
+	// A backend attaches its own upload for a member, over the socket.
+	kept := upload(backend, "near")
+	socket := backend.dial()
+	socket.writef(`{"type":"send","id":1,"channel_id":"near","as_user":"alice","files":[%q]}`, kept.ID)
+	socket.ack()
+	bobs = link(bob, kept)
+	f.restart()
+	bob.wantAccess(http.StatusOK, kept, bobs)
+	other := upload(bob, "near")
+	for _, forged := range []string{strings.Replace(bobs.URL, kept.ID, other.ID, 1), bobs.URL + "x", strings.Split(bobs.URL, "?")[0]} {
+		bob.fetch(http.StatusUnauthorized, "GET "+forged, nil)
+	}
+	bob.fetch(http.StatusBadRequest, "POST /v1/files/"+kept.ID+"/links?ttl=5h", nil)
+
+	// A message that disappears takes its file with it, and a late retry still succeeds.
+	must(backend.CreateChannel(bounded(t), protocol.CreateChannelRequest{
+		Kind: protocol.KindGroup, ID: "brief", Members: []string{"alice", "bob"}, Region: f.regions[len(f.regions)-1], DisappearAfter: protocol.Duration(time.Minute),
+	}))(t)
+	fleeting := upload(alice, "brief")
+	send = protocol.SendRequest{ChannelID: "brief", Files: []string{fleeting.ID}, IdempotencyKey: "k"}
+	sent, alices = must(alice.Send(bounded(t), send))(t), link(alice, fleeting)
+	before := link(bob, fleeting)
+	f.stepClock(2 * time.Minute)
+	bob.wantAccess(http.StatusNotFound, fleeting, before)
+	f.stepClock(time.Minute) // what has expired is destroyed a little later
+	eventually(t, "the file is destroyed", func() bool { return f.regionsWith(fleeting.ID) == nil })
+	alice.wantAccess(http.StatusNotFound, fleeting, alices)
+	if again := must(alice.Send(bounded(t), send))(t); again != sent {
+		t.Errorf("the send gave %v, and after its message was destroyed %v", sent, again)
+	}
+	send.IdempotencyKey = "another"
+	refused(alice, protocol.CodeNotFound, send)
+
+	must(f.admin().DisableUser(bounded(t), "bob"))(t)
+	bob.wantRefusedLink(bobs, protocol.CodeUserDisabled)
+	must(f.admin().EnableUser(bounded(t), "bob"))(t)
+	bob.wantAccess(http.StatusOK, kept, bobs)
+	must(f.admin().RevokeTokens(bounded(t), "bob"))(t)
+	bob.wantRefusedLink(bobs, protocol.CodeTokenRevoked)
+	bob = f.member("bob")
+	bobs = link(bob, kept)
+	bob.wantAccess(http.StatusOK, kept, bobs)
+
+	f.stepClock(protocol.UnsentFileLifetime + time.Hour)
+	bob.wantRefusedLink(bobs, protocol.CodeTokenExpired)
+	eventually(t, "the unsent file is cleaned up", func() bool { return f.regionsWith(other.ID) == nil })
+	bob.wantAccess(http.StatusNotFound, other, none)
+	bob.wantAccess(http.StatusOK, kept, link(bob, kept))
+	if f.regionsWith(file.ID) == nil {
+		t.Error("deleting a message destroyed its file")
 	}
 }
