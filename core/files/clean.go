@@ -34,7 +34,8 @@ func slotName(stripe int, slot int64) store.RecordName {
 	return store.RecordName{Group: fmt.Sprintf("files-due\n%d\n%d", stripe, slot)}
 }
 
-// schedule has a file looked at once due has passed.
+// schedule has a file looked at once due has passed. The entry is put, not swapped, so
+// that uploads do not take turns; the swap that makes a file's record then syncs it.
 func (s *Service) schedule(ctx context.Context, r ref, due time.Time) error {
 	stripe, slot := int(xxhash.Sum64String(r.id)%stripes), max(slotAt(due), slotAt(s.Now().Add(leastDelay)))
 	// This writes only for a stripe's first entry, and after the clock has stepped back.

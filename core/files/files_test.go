@@ -105,9 +105,12 @@ func TestAllowanceCountsWhatNoMessageHas(t *testing.T) {
 	f.send("k", second)
 	check(t, f.Discard(t.Context(), alice, f.upload(100)))
 
-	for range protocol.MaxUnsentFiles - 1 {
-		check(t, f.reserve(t.Context(), newRef("w", "here"), "alice", 0))
-	}
+	check(t, f.editAllowance(t.Context(), "w", "alice", func(entries []reservation) ([]reservation, error) {
+		for range protocol.MaxUnsentFiles - 1 {
+			entries = append(entries, reservation{ID: newRef("w", "here").id, Made: f.Now()})
+		}
+		return entries, nil
+	}))
 	_, err = f.tryUpload(0)
 	wantCode(t, err, protocol.CodeConflict)
 	f.skew.Add(int64(2 * stepTimeout)) // reservations that came to nothing lapse
