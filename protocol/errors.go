@@ -30,6 +30,7 @@ const (
 	CodeGroupFull       Code = "group_full"
 	CodeArchived        Code = "archived"
 	CodeBlocked         Code = "blocked"
+	CodeRefused         Code = "refused"
 	CodeOutOfOrder      Code = "out_of_order"
 	CodeRateLimited     Code = "rate_limited"
 	CodeOverloaded      Code = "overloaded"
@@ -80,6 +81,7 @@ var codeTable = [...]CodeInfo{
 	{CodeGroupFull, http.StatusConflict, 0, 0, "The group would have too many members."},
 	{CodeArchived, http.StatusConflict, 0, 0, "The channel is archived."},
 	{CodeBlocked, http.StatusForbidden, 0, 0, "One of a DM's two users blocks the other."},
+	{CodeRefused, http.StatusForbidden, 0, 0, "The workspace's before-send hook refused the message. The detail is its reason."},
 	{CodeOutOfOrder, http.StatusConflict, 100 * time.Millisecond, 0, "The message that after_key names is not stored. Send that one first."},
 	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 0, "The user is over the rate limit."},
 	{CodeOverloaded, http.StatusServiceUnavailable, 500 * time.Millisecond, 4001, "The server has more work waiting than it can hold."},

@@ -16,6 +16,7 @@ type Settings struct {
 	MembersCanSeePresence   bool `json:"members_can_see_presence" doc:"See who is online, and when they were last seen."`
 	MembersCanMentionAll    bool `json:"members_can_mention_everyone" doc:"Notify a whole channel with <!channel> or <!here>. Otherwise these are plain text."`
 	MembersCanMakeEphemeral bool `json:"members_can_make_disappearing_chats" doc:"Create temporary channels, and set disappear_after."`
+	PushShowsText           bool `json:"push_shows_text" doc:"Put a message's text in its push. A device can still leave it out."`
 }
 
 // SettingsUpdate changes the [Settings] that it holds.
@@ -33,6 +34,7 @@ type SettingsUpdate struct {
 	MembersCanSeePresence   *bool `json:"members_can_see_presence,omitzero"`
 	MembersCanMentionAll    *bool `json:"members_can_mention_everyone,omitzero"`
 	MembersCanMakeEphemeral *bool `json:"members_can_make_disappearing_chats,omitzero"`
+	PushShowsText           *bool `json:"push_shows_text,omitzero"`
 }
 
 // DefaultSettings returns the settings of a new workspace.
@@ -51,5 +53,6 @@ func DefaultSettings() Settings {
 		MembersCanSeePresence:   true,
 		MembersCanMentionAll:    true,
 		MembersCanMakeEphemeral: true,
+		PushShowsText:           true,
 	}
 }

@@ -18,6 +18,11 @@ type Record struct {
 	Placement protocol.Placement `json:"placement"`
 	// Used are the regions in which a channel has been placed.
 	Used []string `json:"used"`
+
+	// PushSince is set, for good, just before the first device is registered for push.
+	PushSince protocol.TS `json:"push_since,omitzero"`
+	Webhooks  []Webhook   `json:"webhooks,omitempty"`
+	SendHook  *SendHook   `json:"send_hook,omitzero"`
 }
 
 func newRecord(home string) *Record {

@@ -39,6 +39,9 @@ type Workspaces struct {
 	// Local is this core's region, and Home the one where every workspace starts.
 	Local, Home string
 	Logger      *slog.Logger
+	// Watchers are told each time that a record is cached, and must not block. They are
+	// set before first use.
+	Watchers []func(*Workspace)
 
 	byID sync.Map
 }
@@ -108,6 +111,9 @@ func (ws *Workspaces) Refresh(ctx context.Context) (err error) {
 	return err
 }
 
+// ID returns the workspace's id.
+func (w *Workspace) ID() string { return w.name.Workspace }
+
 // Record returns the latest record that this core knows.
 func (w *Workspace) Record() *Record { return w.record.Load() }
 
@@ -116,13 +122,13 @@ func (w *Workspace) Settings() *protocol.Settings { return &w.Record().Settings 
 
 // UpdateSettings changes the settings. They bind every command that arrives after it returns.
 func (w *Workspace) UpdateSettings(ctx context.Context, update *protocol.SettingsUpdate) (*protocol.Settings, error) {
-	err := w.change(ctx, func(r *Record) error { return r.applySettings(update) })
+	err := w.Change(ctx, func(r *Record) error { return r.applySettings(update) })
 	return w.Settings(), err
 }
 
 // SetPlacement changes the workspace's home and allowed regions.
 func (w *Workspace) SetPlacement(ctx context.Context, wanted *protocol.Placement) (*protocol.Placement, error) {
-	err := w.change(ctx, func(r *Record) error { return r.applyPlacement(*wanted, w.all.Regions.Serving) })
+	err := w.Change(ctx, func(r *Record) error { return r.applyPlacement(*wanted, w.all.Regions.Serving) })
 	return &w.Record().Placement, err
 }
 
@@ -132,7 +138,7 @@ func (w *Workspace) Use(ctx context.Context, wanted string) (region string, err 
 	if region = cmp.Or(wanted, w.Record().Placement.Home); slices.Contains(w.Record().Used, region) {
 		return region, nil
 	}
-	err = w.change(ctx, func(r *Record) error {
+	err = w.Change(ctx, func(r *Record) error {
 		region = cmp.Or(wanted, r.Placement.Home)
 		return r.use(region)
 	})
@@ -173,7 +179,10 @@ func (w *Workspace) refresh(ctx context.Context, known *Record) error {
 	return err
 }
 
-func (w *Workspace) change(ctx context.Context, edit func(*Record) error) error {
+// Change stores what edit makes of a copy of the record, and tells every core. edit may
+// run more than once, even on its own result, and must clone what the record points to
+// before changing it.
+func (w *Workspace) Change(ctx context.Context, edit func(*Record) error) error {
 	for {
 		old, current, err := w.latest(ctx, w.Record())
 		if err != nil {
@@ -204,9 +213,15 @@ func (w *Workspace) change(ctx context.Context, edit func(*Record) error) error 
 func (w *Workspace) keep(record *Record) {
 	for {
 		old := w.Record()
-		if (old != nil && old.Revision >= record.Revision) || w.record.CompareAndSwap(old, record) {
+		if old != nil && old.Revision >= record.Revision {
 			return
 		}
+		if w.record.CompareAndSwap(old, record) {
+			break
+		}
+	}
+	for _, watcher := range w.all.Watchers {
+		watcher(w)
 	}
 }
 

@@ -2,6 +2,7 @@
 package retry
 
 import (
+	"context"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -28,4 +29,13 @@ func After(header http.Header) time.Duration {
 		return max(0, time.Until(date))
 	}
 	return 0
+}
+
+// Sleep returns after wait, or sooner if ctx ends or wake, which may be nil, is ready.
+func Sleep(ctx context.Context, wait time.Duration, wake <-chan struct{}) {
+	select {
+	case <-time.After(wait):
+	case <-wake:
+	case <-ctx.Done():
+	}
 }

@@ -19,9 +19,6 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// ProductionURL serves apps from the App Store and TestFlight.
-const ProductionURL = apns2.HostProduction
-
 const (
 	maxPayloadBytes = 4096
 	// Tokens are 32 bytes today, but Apple says not to rely on their length.
@@ -110,7 +107,7 @@ func judge(response *apns2.Response) provider.Result {
 	case status == http.StatusGone, reason == apns2.ReasonBadDeviceToken, reason == apns2.ReasonDeviceTokenNotForTopic:
 		result.Outcome, result.GoneAt = provider.Gone, response.Timestamp.Time
 	case status >= http.StatusInternalServerError:
-		result.Outcome, result.Wait = provider.Retry, serverErrorWait
+		result.Outcome, result.Wait, result.Alone = provider.Retry, serverErrorWait, true
 	case status == http.StatusTooManyRequests, reason == apns2.ReasonExpiredProviderToken:
 		result.Outcome, result.Wait = provider.Retry, throttledWait
 	case reason == apns2.ReasonIdleTimeout:

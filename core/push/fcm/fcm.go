@@ -23,9 +23,6 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// ProductionURL is Google's endpoint.
-const ProductionURL = "https://fcm.googleapis.com"
-
 const (
 	scope = "https://www.googleapis.com/auth/firebase.messaging"
 	// maxPayloadBytes is FCM's limit on a message's keys and values. Holding the whole

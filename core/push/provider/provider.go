@@ -52,6 +52,8 @@ type Result struct {
 	Reason string
 	// Wait, for Retry, is the least that the service's rules allow. It is above zero.
 	Wait time.Duration
+	// Alone says that Wait is for this push, not for later ones to the address.
+	Alone bool
 	// GoneAt, if the service says, is when the address stopped working. A registration
 	// made since then stands.
 	GoneAt time.Time

@@ -128,7 +128,7 @@ func TestFCM(t *testing.T) {
 
 func TestWebPush(t *testing.T) {
 	keys := must(webpush.NewKeys())
-	config := webpush.Config{Keys: func(context.Context, string) (webpush.Keys, error) { return keys, nil }, Contact: "mailto:ops@example.com"}
+	config := webpush.Config{Keys: func(context.Context) (webpush.Keys, error) { return keys, nil }, Contact: "mailto:ops@example.com"}
 	device := pushtest.NewWebPush(t).NewDevice(keys.Public)
 
 	guarded := webpush.New(config)

@@ -43,8 +43,8 @@ func NewKeys() (keys Keys, err error) {
 
 // Config is what a [Provider] needs.
 type Config struct {
-	// Keys returns the pair that a workspace's subscriptions are bound to.
-	Keys func(ctx context.Context, workspace string) (Keys, error)
+	// Keys returns the pair that subscriptions are bound to.
+	Keys func(context.Context) (Keys, error)
 	// Contact is a mailto: or https: URL at which a push service can reach the operator.
 	Contact string
 	Rule    netguard.Rule
@@ -92,7 +92,7 @@ func (p *Provider) Send(ctx context.Context, to protocol.PushAddress, push proto
 	if err != nil {
 		return provider.Result{Outcome: provider.Refused, Reason: err.Error()}
 	}
-	keys, err := p.config.Keys(ctx, push.Data.Workspace)
+	keys, err := p.config.Keys(ctx)
 	if err != nil {
 		return provider.Result{Outcome: provider.Retry, Reason: err.Error(), Wait: leastWait}
 	}

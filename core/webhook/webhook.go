@@ -1,0 +1,125 @@
+// Package webhook calls a workspace's own backend: with each event once it is stored, and
+// before each send and edit.
+//
+// Invariant: what waits is only a range of seqs. An event is read just before each
+// attempt, and the next in its channel is not tried until it has been taken.
+package webhook
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/peers"
+	"github.com/dunlin-im/dunlin/core/shard"
+	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/netguard"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// Config is what a [Service] needs.
+type Config struct {
+	Rule       netguard.Rule
+	Chat       *chat.Service
+	Workspaces *workspace.Workspaces
+	Peers      peers.Peers
+	Logger     *slog.Logger
+}
+
+// Service keeps workspaces' webhooks, and serves them from the shards that this core owns.
+type Service struct {
+	Config
+	client *http.Client
+	replay func(context.Context, shard.Stretch, int) (*channel.View, []protocol.Event, error)
+	// asking counts each workspace's calls to its before-send hook, in an *atomic.Int64.
+	asking sync.Map
+	// complaints keeps a failing hook from filling the log.
+	complaints rate.Sometimes
+
+	mu sync.Mutex // guards the fields below
+	// endpoints are those of the workspaces that this region serves, by workspace.
+	endpoints map[string][]*endpoint
+	// changed is closed, and replaced, when an endpoint is added.
+	changed chan struct{}
+}
+
+// New returns a service. [Service.Follow] must run for each shard.
+func New(config Config) *Service {
+	s := &Service{Config: config, client: config.Rule.Client(), replay: config.Chat.Replay, endpoints: make(map[string][]*endpoint), changed: make(chan struct{})}
+	s.complaints.Interval = time.Second
+	s.Workspaces.Watchers = append(s.Workspaces.Watchers, s.review)
+	s.Peers.Handle(stateCall, s.onState)
+	return s
+}
+
+// Close lets go of idle connections.
+func (s *Service) Close() error {
+	s.client.CloseIdleConnections()
+	return nil
+}
+
+func (s *Service) now() protocol.TS { return protocol.TSOf(s.Chat.Now()) }
+
+// review brings a workspace's endpoints into line with its record.
+func (s *Service) review(w *workspace.Workspace) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record, gone := w.Record(), s.endpoints[w.ID()]
+	var kept []*endpoint
+	for _, hook := range record.Webhooks {
+		if !slices.Contains(record.Placement.Regions, s.Peers.LocalRegion()) {
+			break
+		}
+		i := slices.IndexFunc(gone, func(e *endpoint) bool { return e.run == runOf(hook) })
+		if i < 0 {
+			kept = append(kept, newEndpoint(w, hook))
+			close(s.changed)
+			s.changed = make(chan struct{})
+			continue
+		}
+		if known, _ := gone[i].current(); !reflect.DeepEqual(known, hook) {
+			gone[i].change(hook)
+		}
+		kept = append(kept, gone[i])
+		gone = slices.Delete(slices.Clone(gone), i, i+1)
+	}
+	for _, e := range gone {
+		e.end()
+	}
+	if s.endpoints[w.ID()] = kept; kept == nil {
+		delete(s.endpoints, w.ID())
+	}
+}
+
+// Follow gives each webhook a follower of its own on a shard, so that none waits for
+// another. With no webhook it only sleeps.
+func (s *Service) Follow(ctx context.Context, feed *shard.Feed) {
+	var following sync.WaitGroup
+	defer following.Wait()
+	for started := map[*endpoint]bool{}; ; {
+		s.mu.Lock()
+		all, changed := slices.Concat(slices.Collect(maps.Values(s.endpoints))...), s.changed
+		s.mu.Unlock()
+		current := make(map[*endpoint]bool, len(all))
+		for _, e := range all {
+			if current[e] = true; !started[e] {
+				following.Go(func() { s.newFollower(e, feed).run(ctx) })
+			}
+		}
+		started = current
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
