@@ -90,7 +90,7 @@ func Start(config Config) (*Queue, error) {
 	case config.Partitions < 1:
 		return nil, errors.New("the Kafka topic needs at least one partition")
 	case config.Retention < time.Minute:
-		return nil, errors.New("the Kafka topic's retention must be at least a minute")
+		return nil, errors.New("the Kafka topic's retention must be bounded, and at least a minute")
 	case (config.User == "") != (config.Password == ""):
 		return nil, errors.New("the Kafka user and password go together")
 	}
