@@ -20,9 +20,6 @@ func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) e
 	if err != nil {
 		return err
 	}
-	if len(ids) > 0 {
-		yield(ctx, ix.Load)
-	}
 	views, err := ix.views(ctx, ids)
 	if err != nil {
 		return err
@@ -43,6 +40,7 @@ func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) e
 	if err := ix.dropDeleted(ctx, p.Generation, ids[:len(b.stretches)]); err != nil {
 		return err
 	}
+	defer yield(ctx, ix.Load, len(b.changes))
 	b.advance()
 	p.note(stretches, b.changes)
 	return saveProgress(ctx, ix.Registry, feed.Shard(), p)

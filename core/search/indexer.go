@@ -21,6 +21,8 @@ const (
 	// batchInterval is the least time between batches that are not full. Each costs the
 	// engine a write to disk, whatever its size.
 	batchInterval = 150 * time.Millisecond
+	// gatherTime lets shards that were released together bring their next jobs.
+	gatherTime = 3 * time.Millisecond
 	// retryPause follows a failure, and warnInterval separates warnings of the same one.
 	retryPause   = time.Second
 	warnInterval = 5 * time.Minute
@@ -83,14 +85,15 @@ func (ix *Indexer) Publish(ctx context.Context) {
 			}
 		}
 		began := time.Now()
-		yield(ctx, ix.Load)
+		sleep(ctx, gatherTime)
 		jobs = ix.gather(jobs)
-		full, err := ix.publishBatch(ctx, jobs)
+		events, more, err := ix.publishBatch(ctx, jobs)
+		yield(ctx, ix.Load, events)
 		if err != nil {
 			ix.backOff(ctx, "index new messages", err)
 			// Whatever failed may not take every batch's room.
 			jobs = append(jobs[1:], jobs[0])
-		} else if !full {
+		} else if !more {
 			// Shards wait here, rather than with their next job, so that it is fresh.
 			sleep(ctx, batchInterval-time.Since(began))
 		}
@@ -109,7 +112,7 @@ func (ix *Indexer) gather(jobs []*job) []*job {
 	}
 }
 
-func (ix *Indexer) publishBatch(ctx context.Context, jobs []*job) (full bool, err error) {
+func (ix *Indexer) publishBatch(ctx context.Context, jobs []*job) (events int, more bool, err error) {
 	var stretches []*shard.Stretch
 	for _, j := range jobs {
 		stretches = append(stretches, j.stretches...)
@@ -117,11 +120,12 @@ func (ix *Indexer) publishBatch(ctx context.Context, jobs []*job) (full bool, er
 	b, readErr := readBatch(ctx, ix.Chat, stretches)
 	if len(b.changes) > 0 {
 		if err := ix.Sink.Publish(ctx, b.changes); err != nil {
-			return false, err
+			return 0, true, err
 		}
 	}
 	b.advance()
-	return len(b.changes) == batchEvents || slices.ContainsFunc(stretches, func(s *shard.Stretch) bool { return !finished(s) }), readErr
+	more = len(b.changes) == batchEvents || slices.ContainsFunc(stretches, func(s *shard.Stretch) bool { return !finished(s) })
+	return len(b.changes), more, readErr
 }
 
 // settle reports whether the job has ended.

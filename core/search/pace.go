@@ -9,21 +9,22 @@ import (
 )
 
 const (
-	// longestYield is how long indexing stands back before it takes one batch anyway. A
-	// batch takes a few percent of that, and the index never stops.
-	longestYield = 3 * time.Second
-	glanceEvery  = 2 * time.Millisecond
+	// floorRate is the events a second that are indexed however busy chat is. They take
+	// about a twentieth of one processor.
+	floorRate   = 2000
+	glanceEvery = 2 * time.Millisecond
 	// Indexing goes ahead once calm glances outnumber busy ones by calmLead, and a busy
 	// spell can set it back by as much as busyLead.
 	calmLead, busyLead = 3, 25
 )
 
-// yield returns when chat can spare the processor, or indexing has waited long enough.
-func yield(ctx context.Context, load *overload.Gauge) {
-	deadline := time.Now().Add(longestYield)
+// yield follows the indexing of some events. It returns when chat can spare the
+// processor, or when any longer would fall below floorRate.
+func yield(ctx context.Context, load *overload.Gauge, events int) {
+	deadline := time.Now().Add(time.Duration(events) * time.Second / floorRate)
 	for lead := 0; lead < calmLead && ctx.Err() == nil && time.Now().Before(deadline); {
 		if saturated(load) {
-			lead = max(lead-2, -busyLead)
+			lead = max(lead-1, -busyLead)
 		} else {
 			lead++
 		}
