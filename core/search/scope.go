@@ -75,7 +75,8 @@ func (p *pager) views(ctx context.Context, ids []string, who channel.Query) ([]*
 func (p *pager) channelsNamed(ctx context.Context, name string, mine []*channel.View) ([]string, error) {
 	pick := func(views []*channel.View) (ids []string) {
 		for _, view := range views {
-			if name != "" && (view.ID.ID == name || strings.EqualFold(view.Info.Name, name)) {
+			peer, isDM := strings.CutPrefix(name, "@")
+			if isDM && peer != p.User && slices.Contains(view.Info.Pair, peer) || view.ID.ID == name || strings.EqualFold(view.Info.Name, name) {
 				ids = append(ids, view.ID.ID)
 			}
 		}

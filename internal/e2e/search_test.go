@@ -17,6 +17,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/search"
 	"github.com/dunlin-im/dunlin/core/search/bleveindex"
 	"github.com/dunlin-im/dunlin/core/search/index"
+	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -185,6 +186,10 @@ func testSearchAnswers(t *testing.T, s searchServer) {
 	ann.wantFound("deploy from:me", best)
 	ann.wantFound("東京 is:thread -has:file", reply)
 	ann.wantFound(`cafe in:"#the lobby"`, last)
+	dm := must(ann.CreateChannel(bounded(t), protocol.CreateChannelRequest{Kind: protocol.KindDM, Members: []string{"bob"}}))(t)
+	bob.say(dm.ID, "the plan")
+	s.awaitIndexed("the", 3)
+	ann.wantFound("the in:@bob", "the plan")
 	ann.wantFound("cafe after:yesterday", last)
 	ann.wantFound(`text:* OR (`)
 	hit := ann.search(protocol.SearchRequest{Query: "deploy is:thread"}).Messages[0]
@@ -361,4 +366,31 @@ func testLostIndex(t *testing.T, s searchServer) {
 	s.awaitIndexed("hay", bigChannel)
 	eventually(t, "the index is whole", func() bool { return !ann.search(protocol.SearchRequest{Query: "outage"}).Incomplete })
 	ann.wantFound("outage", "outage one", "outage two")
+}
+
+func TestSearchTurnedOnAfterItsFeedIsGone(t *testing.T) {
+	var engine index.Engine
+	s := newServer(t, func(s *server) deployment {
+		s.configure = func(_ string, config *core.Config) { config.Shards, config.Search.Engine = 1, engine }
+		return embed(s)
+	})
+	opened := bleveindex.New(t.TempDir(), s.logger)
+	defer func() { s.stop(); check(t, opened.Close()) }()
+	ann := s.member("ann")
+	s.create(protocol.KindPrivate, "c", "ann")
+	sayWith := func(with index.Engine, text string) {
+		engine = with
+		s.restart()
+		ann.say("c", text)
+	}
+	sayWith(opened, "word indexed")
+	searchServer{server: s}.awaitRebuild()
+	sayWith(nil, "word missed")
+	if got := ann.want(http.StatusNotImplemented, "POST /v1/search", `{"query":"word"}`); got.problem.Code != protocol.CodeSearchOff {
+		t.Errorf("with search off, a search gives %s", got.body)
+	}
+	s.stepClock(shard.FeedLifetime + 3*time.Hour)
+	sayWith(nil, "word a week later")
+	sayWith(opened, "word now")
+	eventually(t, "all of history is found", func() bool { return ann.search(protocol.SearchRequest{Query: "word"}).Total == 4 })
 }

@@ -13,10 +13,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -26,6 +29,8 @@ import (
 type Engine struct {
 	dir    string
 	logger *slog.Logger
+	// searches keeps processors free for chat, however many people search at once.
+	searches *semaphore.Weighted
 
 	mu sync.Mutex
 	// open is nil until the folder has been read, which waits for the first call so
@@ -35,7 +40,9 @@ type Engine struct {
 }
 
 // New returns the engine that keeps its files in dir.
-func New(dir string, logger *slog.Logger) *Engine { return &Engine{dir: dir, logger: logger} }
+func New(dir string, logger *slog.Logger) *Engine {
+	return &Engine{dir: dir, logger: logger, searches: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)/2)))}
+}
 
 // Close waits for calls in progress.
 func (e *Engine) Close() error {
@@ -219,6 +226,10 @@ func (e *Engine) Expire(ctx context.Context, number index.Generation, now protoc
 
 // Search implements [index.Engine].
 func (e *Engine) Search(ctx context.Context, r *index.Request) (result *index.Result, err error) {
+	if err := e.searches.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer e.searches.Release(1)
 	err = e.use(0, func(g *generation) error {
 		result, err = g.search(ctx, r)
 		return err

@@ -25,14 +25,14 @@ func (g *generation) search(ctx context.Context, r *index.Request) (*index.Resul
 		var all []candidates
 		for _, segment := range slices.Backward(snapshot.Segments()) {
 			some, err := s.candidatesIn(segment, times[segment.Id()])
-			if err != nil {
+			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
 			all = append(all, some...)
 		}
 		slices.SortStableFunc(all, func(a, b candidates) int { return cmp.Compare(b.ceiling, a.ceiling) })
 		for _, c := range all {
-			if err := cmp.Or(ctx.Err(), s.check(c)); err != nil {
+			if err := s.check(ctx, c); err != nil {
 				return err
 			}
 		}
@@ -114,7 +114,7 @@ func (s *searcher) candidatesIn(segment *scorch.SegmentSnapshot, times []blockTi
 }
 
 // check goes through the candidates block by block, from the last stored.
-func (s *searcher) check(c candidates) error {
+func (s *searcher) check(ctx context.Context, c candidates) error {
 	if !s.counting(c) && !s.couldPlace(c.ceiling, 0, math.MaxInt64) {
 		return nil
 	}
@@ -129,7 +129,7 @@ func (s *searcher) check(c candidates) error {
 		for i := end - 1; worthwhile && err == nil && i >= start; i-- {
 			err = s.checkDocument(c, numbers[i])
 		}
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		end = start

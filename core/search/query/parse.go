@@ -189,6 +189,9 @@ func author(value string, asker Asker) index.Query {
 // channel reads an id or a name, with or without #.
 func channel(value string, asker Asker) index.Query {
 	name := strings.TrimPrefix(value, "#")
+	if name == "" {
+		return nil
+	}
 	channels := index.Channels{name: 0}
 	for _, id := range asker.ChannelsNamed(name) {
 		channels[id] = 0

@@ -129,3 +129,28 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestRange(t *testing.T) {
+	for _, tt := range []struct{ zone, from, to, want string }{
+		{"", "2027-01-31", "2027-01-31", "2027-01-31T00:00:00Z 2027-02-01T00:00:00Z"},
+		{"+05:30", "2027-01", "2027-02-01T10:00:00+01:00", "2026-12-31T18:30:00Z 2027-02-01T09:00:00.000001Z"},
+		{"Europe/Paris", "2027-03-28", "2027-03-28", "2027-03-27T23:00:00Z 2027-03-28T22:00:00Z"},
+		{"America/Sao_Paulo", "2018-11-04", "2018-11-04", "2018-11-04T03:00:00Z 2018-11-05T02:00:00Z"},
+		{"", "", "86400.000001", "1970-01-01T00:00:00Z 1970-01-02T00:00:00.000002Z"},
+		{"", "2027-02-01", "2027-01-31", ""},
+		{"", "2027-02-30", "", ""},
+	} {
+		zone, err := Zone(tt.zone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		if filter, err := Range(protocol.DateRange{From: tt.from, To: tt.to}, asker.Now.In(zone)); err == nil {
+			between := filter.(index.Between)
+			got = between.From.Time().UTC().Format(time.RFC3339Nano) + " " + between.Before.Time().UTC().Format(time.RFC3339Nano)
+		}
+		if got != tt.want {
+			t.Errorf("%+v gives %q", tt, got)
+		}
+	}
+}
