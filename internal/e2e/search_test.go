@@ -20,6 +20,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
+	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
 func init() {
@@ -178,13 +179,14 @@ func testSearchAnswers(t *testing.T, s searchServer) {
 	ann, bob := s.member("ann"), s.member("bob")
 	const best, reply, last = "Café deploy", "😀 the deploy is at the CAFE, 東京で", "deploy from a long way off, in the lobby of a café"
 	root := ann.say("ops", best)
-	answered := must(bob.Send(bounded(t), protocol.SendRequest{ChannelID: "ops", Text: reply, ThreadTS: root.TS}))(t)
+	file := must(bob.Upload(bounded(t), strings.NewReader("x"), dunlin.UploadOptions{ChannelID: "ops", Name: "Q3 plan.pdf"}))(t)
+	answered := must(bob.Send(bounded(t), protocol.SendRequest{ChannelID: "ops", Text: reply, ThreadTS: root.TS, Files: []string{file.ID}}))(t)
 	s.stepClock(48 * time.Hour)
 	later := bob.say("lobby", last)
 	s.awaitIndexed("deploy", 3)
 
 	ann.wantFound("deploy from:me", best)
-	ann.wantFound("東京 is:thread -has:file", reply)
+	ann.wantFound("東京 is:thread has:file", reply)
 	ann.wantFound(`cafe in:"#the lobby"`, last)
 	dm := must(ann.CreateChannel(bounded(t), protocol.CreateChannelRequest{Kind: protocol.KindDM, Members: []string{"bob"}}))(t)
 	bob.say(dm.ID, "the plan")
@@ -192,8 +194,8 @@ func testSearchAnswers(t *testing.T, s searchServer) {
 	ann.wantFound("the in:@bob", "the plan")
 	ann.wantFound("cafe after:yesterday", last)
 	ann.wantFound(`text:* OR (`)
-	hit := ann.search(protocol.SearchRequest{Query: "deploy is:thread"}).Messages[0]
-	if fmt.Sprint(hit.Highlights, hit.FileHighlights) != "[{7 13}] []" || hit.ThreadTS != root.TS || hit.Permalink != "/#/channels/ops/messages/"+answered.TS.String() {
+	hit := ann.search(protocol.SearchRequest{Query: "deploy plan.pdf"}).Messages[0]
+	if fmt.Sprint(hit.Highlights, hit.FileHighlights) != "[{7 13}] [{"+file.ID+" [{3 11}]}]" || hit.ThreadTS != root.TS || hit.Permalink != "/#/channels/ops/messages/"+answered.TS.String() {
 		t.Errorf("the reply was found as %+v", hit)
 	}
 	for _, tt := range []struct {
