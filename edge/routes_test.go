@@ -113,7 +113,7 @@ func TestCORS(t *testing.T) {
 			f := newFixture(t, plainWS)
 			f.cfg.AllowedOrigins = tt.allowed
 			preflight := f.start().call(http.MethodOptions, "/v1/messages", "", "Origin", tt.origin,
-				"Access-Control-Request-Method", http.MethodDelete, "Access-Control-Request-Headers", "authorization,content-type,idempotency-key")
+				"Access-Control-Request-Method", http.MethodDelete, "Access-Control-Request-Headers", "authorization,content-type,idempotency-key,range,tus-resumable,upload-offset")
 			refusal := f.call(http.MethodGet, "/v1/channels", "", "Origin", tt.origin)
 			for _, answer := range []response{preflight, refusal} {
 				if got := answer.header.Get("Access-Control-Allow-Origin"); got != tt.want {

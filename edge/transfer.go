@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dunlin-im/dunlin/internal/hangup"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -23,7 +24,7 @@ func withTransfers(stopping context.Context, cfg Config, next http.Handler) http
 			return
 		}
 		t := &transfer{ResponseWriter: w, control: http.NewResponseController(w), timeout: cfg.IdleTimeout, extended: time.Now()}
-		defer t.end(cfg.Linger)
+		defer t.end(r, cfg.Linger)
 		defer context.AfterFunc(stopping, func() { t.limit(cfg.Linger) })()
 		if r.ContentLength != 0 {
 			t.reading = true
@@ -100,11 +101,12 @@ func (t *transfer) allow(period time.Duration) {
 }
 
 // end keeps net/http from waiting long for the rest of a body that nobody wants.
-func (t *transfer) end(linger time.Duration) {
+func (t *transfer) end(r *http.Request, linger time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.reading {
 		_ = t.control.SetReadDeadline(time.Now().Add(linger))
+		hangup.Gently(t.ResponseWriter, r)
 	}
 	t.ended = true
 }

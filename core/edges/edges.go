@@ -153,17 +153,11 @@ func (e *Edges) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer e.work.end()
 	r.RemoteAddr = caller.Address
 	if protocol.IsTransferPath(r.URL.Path) {
-		defer context.AfterFunc(e.draining, func() { cutShort(w) })()
+		var end func()
+		r, end = e.beginTransfer(w, r)
+		defer end()
 	}
 	e.core.ServeREST(w, r, caller.Identity.Public())
-}
-
-// cutShort keeps a large file from holding up a stop. Its client resumes on another core.
-func cutShort(w http.ResponseWriter) {
-	const grace = time.Second
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(grace))
-	_ = control.SetWriteDeadline(time.Now().Add(2 * grace))
 }
 
 // AwaitTables returns once the table of every edge that gossip lists is here, or with
