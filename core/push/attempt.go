@@ -61,7 +61,7 @@ func (s *Service) prepare(ctx context.Context, to destination, j job) (target de
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if to.User == "" {
-		return target, nil, s.plan(ctx, to.Workspace, &j)
+		return target, nil, s.plan(ctx, to.Workspace, []job{j})
 	}
 	_, message, err := s.owed(ctx, to.ID, j)
 	if message == nil || s.online(ctx, to.Workspace, to.User)[to.User] {
@@ -102,8 +102,13 @@ func (s *Service) target(ctx context.Context, to destination, message *store.Eve
 // owed returns a job's message as it now stands, if the user is a member who can see it,
 // is called by it, has not read it and has not muted its channel. Otherwise it returns nil.
 func (s *Service) owed(ctx context.Context, user people.ID, j job) (*channel.View, *store.Event, error) {
-	view, err := s.view(ctx, store.ChannelID{Workspace: user.Workspace, ID: j.ChannelID}, channel.Query{User: user.User})
-	if err != nil || view.Member == nil || j.Seq < view.Member.JoinedSeq || !view.Shows(channel.Caller{}, j.Seq) || channel.Muted(view.Member.Preferences, s.now()) {
+	member := channel.System(user.Workspace)
+	member.User, member.Role = user.User, protocol.RoleMember
+	view, err := s.Chat.View(ctx, member, j.ChannelID)
+	if protocol.HasCode(err, protocol.CodeNotAMember) {
+		return nil, nil, nil
+	}
+	if err != nil || view.Member == nil || j.Seq < view.Member.JoinedSeq || !view.Shows(member, j.Seq) || channel.Muted(view.Member.Preferences, s.now()) {
 		return nil, nil, err
 	}
 	message, err := s.current(ctx, view, j.Seq)
@@ -131,17 +136,6 @@ func (s *Service) readThrough(ctx context.Context, view *channel.View, message *
 	}
 	follow, err := store.Decode[store.Follow](rows[row])
 	return follow.GetReadSeq(), err
-}
-
-func (s *Service) view(ctx context.Context, id store.ChannelID, query channel.Query) (*channel.View, error) {
-	views, err := s.Chat.Backend.Views(ctx, id.Workspace, []string{id.ID}, query)
-	if err != nil {
-		return nil, err
-	}
-	if len(views[0].Unreachable) > 0 {
-		return nil, channel.RegionsDown(views[0].Unreachable...)
-	}
-	return views[0], nil
 }
 
 func (s *Service) history(view *channel.View) history.Reader {

@@ -105,7 +105,7 @@ func (s *Service) Register(ctx context.Context, who protocol.Bearer, name string
 	}
 	if _, err := people.Update(ctx, s.Chat.Backend, user.Record(devicesRecord), func(devices *[]device) error {
 		others := slices.DeleteFunc(*devices, func(d device) bool { return d.Name == name || d.at(added.PushAddress) })
-		*devices = append(others[max(0, len(others)+1-protocol.MaxDevices):], added)
+		*devices = slices.Concat(others[max(0, len(others)+1-protocol.MaxDevices):], []device{added})
 		return nil
 	}); err != nil {
 		return nil, fmt.Errorf("store a device: %w", err)

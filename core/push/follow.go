@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
@@ -27,10 +25,10 @@ const (
 	// maxSavedJobs bounds the waiting jobs that outlive a shard's stay on one core.
 	maxSavedJobs = 1000
 
-	// parallelPlans bounds the channels of one shard whose recipients are being found.
-	parallelPlans = 8
-	// planPatience is how long one channel may hold up its shard. After that, or after an
-	// error, the rest is left to the queue.
+	// gatherPause lets a busy shard's channels be looked at together.
+	gatherPause = 100 * time.Millisecond
+	// planPatience is how long finding recipients may hold up a shard. After that, or after
+	// an error, the rest is left to the queue.
 	planPatience = time.Second
 	storeRetry   = time.Second
 )
@@ -123,30 +121,37 @@ func (s *Service) read(ctx context.Context, feed *shard.Feed, reached *atomic.In
 			s.pauseAfter(ctx, err)
 			continue
 		}
-		var planning errgroup.Group
-		planning.SetLimit(parallelPlans)
+		byWorkspace := make(map[string][]job)
 		for _, stretch := range stretches {
-			if w := s.Workspaces.Cached(stretch.Channel.Workspace); w != nil && w.Record().PushSince == 0 {
-				continue
+			id := stretch.Channel
+			if w := s.Workspaces.Cached(id.Workspace); w == nil || w.Record().PushSince != 0 {
+				events := job{Shard: feed.Shard(), ChannelID: id.ID, After: stretch.After, Seq: stretch.Through, TS: protocol.TS(next)}
+				byWorkspace[id.Workspace] = append(byWorkspace[id.Workspace], events)
 			}
-			planning.Go(func() error {
-				s.planOrDefer(ctx, stretch.Channel.Workspace, job{
-					Shard: feed.Shard(), ChannelID: stretch.Channel.ID, After: stretch.After, Seq: stretch.Through, TS: protocol.TS(next),
-				})
-				return nil
-			})
 		}
-		_ = planning.Wait() // none fails
+		s.planOrDefer(ctx, byWorkspace)
 		reached.Store(int64(next))
+		if s.Chat.Now().Sub(protocol.TS(next).Time()) < gatherPause {
+			retry.Sleep(ctx, gatherPause, nil)
+		}
 	}
 }
 
-func (s *Service) planOrDefer(ctx context.Context, workspace string, events job) {
+func (s *Service) planOrDefer(ctx context.Context, byWorkspace map[string][]job) {
 	ctx, cancel := context.WithTimeout(ctx, planPatience)
 	defer cancel()
-	if s.plan(ctx, workspace, &events) != nil {
-		s.enqueue(destination{people.ID{Workspace: workspace}, route{Device: events.ChannelID}}, events)
+	var planning sync.WaitGroup
+	for workspace, all := range byWorkspace {
+		planning.Go(func() {
+			_ = s.plan(ctx, workspace, all) // the queue meets the error again, and logs it
+			for _, events := range all {
+				if events.After < events.Seq {
+					s.enqueue(destination{people.ID{Workspace: workspace}, route{Device: events.ChannelID}}, events)
+				}
+			}
+		})
 	}
+	planning.Wait()
 }
 
 func (s *Service) enqueue(to destination, j job) {

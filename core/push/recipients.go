@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/shard"
@@ -15,6 +17,8 @@ import (
 const (
 	eventsPerRead  = 256
 	membersPerRead = 1000
+	// parallelPlans bounds the channels of one workspace and shard that are read at once.
+	parallelPlans = 8
 )
 
 // recipient is a user who has devices.
@@ -23,21 +27,45 @@ type recipient struct {
 	routes []route
 }
 
-// plan queues a job for each device that some events may concern, and raises events.After
-// as it goes. The rest of who is pushed is left to each attempt.
-func (s *Service) plan(ctx context.Context, workspace string, events *job) error {
-	if tenant, err := s.Workspaces.Get(ctx, workspace); err != nil || tenant.Record().PushSince == 0 {
+// plan queues a job for each device that some channels' events may concern, and raises
+// each After as far as it gets. The rest of who is pushed is left to each attempt.
+func (s *Service) plan(ctx context.Context, workspace string, all []job) error {
+	tenant, err := s.Workspaces.Get(ctx, workspace)
+	if err != nil {
 		return err
 	}
-	id := store.ChannelID{Workspace: workspace, ID: events.ChannelID}
-	view, err := s.view(ctx, id, channel.Query{WithMembers: true, MovedAfter: -1, Brief: true})
-	if err != nil || view.Info == nil {
+	ids := make([]string, len(all))
+	for i := range all {
+		if ids[i] = all[i].ChannelID; tenant.Record().PushSince == 0 {
+			all[i].After = all[i].Seq
+		}
+	}
+	views, err := s.Chat.Backend.Views(ctx, workspace, ids, channel.Query{WithMembers: true, MovedAfter: -1, Brief: true})
+	if err != nil {
 		return err
+	}
+	var planning errgroup.Group
+	planning.SetLimit(parallelPlans)
+	for i, view := range views {
+		planning.Go(func() error {
+			err := s.planIn(ctx, view, &all[i])
+			if err == nil {
+				all[i].After = all[i].Seq
+			}
+			return err
+		})
+	}
+	return planning.Wait()
+}
+
+func (s *Service) planIn(ctx context.Context, brief *channel.View, events *job) (err error) {
+	if len(brief.Unreachable) > 0 {
+		return channel.RegionsDown(brief.Unreachable...)
 	}
 	var members []recipient
-	toAll := channel.KindOf(view.Info).SharesReceipts()
+	id, toAll := brief.ID, channel.KindOf(brief.Info).SharesReceipts()
 	if toAll {
-		if members, err = s.away(ctx, workspace, idsOf(view.Members)); len(members) == 0 {
+		if members, err = s.away(ctx, id.Workspace, idsOf(brief.Members)); len(members) == 0 {
 			return err
 		}
 	}

@@ -143,6 +143,10 @@ func testWhoIsPushed(t *testing.T, s *pushing) {
 		t.Errorf("carol's push is %+v", got)
 	}
 
+	s.admin().want(ok, "PATCH /v1/admin/settings", `{"members_can_mention_everyone":false}`)
+	alice.say("open", "<!channel> is plain text now")
+	s.admin().want(ok, "PATCH /v1/admin/settings", `{"members_can_mention_everyone":true}`)
+
 	// Carol's push shows that a message has been dealt with.
 	bob.want(ok, "GET /v1/channels", "")
 	alice.say("group", "while bob is active")
