@@ -81,10 +81,10 @@ func (w *watchedStore) FindKey(ctx context.Context, id store.ChannelID, day stor
 // when everything waits.
 type rig struct {
 	*Set
-	t           *testing.T
-	store       *watchedStore
-	ended       <-chan struct{}
-	unannounced atomic.Int64
+	t                 *testing.T
+	store             *watchedStore
+	ended             <-chan struct{}
+	unannounced, skew atomic.Int64
 }
 
 const projectDelay = time.Second
@@ -109,6 +109,7 @@ func withRig(t *testing.T, test func(*rig)) {
 func openRig(t *testing.T, s *watchedStore) *rig {
 	set := NewSet(Config{Store: s, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: time.Now, Logger: slog.New(slog.DiscardHandler), ProjectDelay: projectDelay}, 1)
 	r := &rig{Set: set, t: t, store: s}
+	set.Now = func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }
 	set.OnUnannounced = func() { r.unannounced.Add(1) }
 	var err error
 	r.ended, err = set.Acquire(t.Context(), 0)

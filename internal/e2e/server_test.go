@@ -49,6 +49,9 @@ type server struct {
 	realServers bool
 	configure   func(region string, config *core.Config)
 
+	// stores has the one last given to a core of each region.
+	stores map[string]store.Store
+
 	deployment deployment
 	edge       *edge.Server
 	running    bool
@@ -56,7 +59,7 @@ type server struct {
 
 func newServer(t *testing.T, deploy func(*server) deployment) *server {
 	t.Parallel()
-	s := &server{t: t, listen: "127.0.0.1:0", logger: slog.New(slog.NewTextHandler(newTestLog(t), &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	s := &server{t: t, stores: make(map[string]store.Store), listen: "127.0.0.1:0", logger: slog.New(slog.NewTextHandler(newTestLog(t), &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	s.deployment = deploy(s)
 	s.start()
 	if len(s.regions) > 1 {
@@ -91,7 +94,7 @@ func (l *testLog) Write(line []byte) (int, error) {
 func (s *server) coreConfig(region string, storage store.Store) core.Config {
 	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 	config := core.Config{Store: storage, RateLimit: s.rateLimit, Now: now, Logger: s.logger}
-	if s.configure != nil {
+	if s.stores[region] = storage; s.configure != nil {
 		s.configure(region, &config)
 	}
 	return config

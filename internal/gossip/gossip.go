@@ -177,9 +177,9 @@ func (c *Cluster) shutDown(lastWords func()) {
 		c.stop()
 		c.goroutines.Wait()
 		lastWords()
-		_ = c.serf.Shutdown() // it logs its only failure
-		c.forwarder.Wait()
 		c.cfg.library.close()
+		_ = c.serf.Shutdown() // it fails only to close a socket
+		c.forwarder.Wait()
 	})
 }
 
