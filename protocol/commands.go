@@ -60,6 +60,11 @@ type PinFrame struct {
 	Remove bool `json:"remove,omitzero"`
 }
 
+// TypingRequest is a [TypingFrame] over REST, and its answer.
+type TypingRequest struct {
+	ThreadTS TS `json:"thread_ts,omitzero"`
+}
+
 // TypingFrame says that a user is typing, for the next two [TypingInterval] or until
 // their message comes. It is not stored, and may be dropped.
 type TypingFrame struct {

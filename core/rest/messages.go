@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -50,6 +51,14 @@ func messageRoutes() []route {
 			id: "listEvents", method: http.MethodGet, path: channelPath + "/events", parameters: paged(afterParameter),
 			summary: "List a channel's events, oldest first, as the socket sends them",
 		}, listEvents),
+		withBody(operation{
+			id: "sendTyping", method: http.MethodPost, path: channelPath + "/typing", summary: "Tell the other members that the caller is typing",
+		}, func(c *call, typing *protocol.TypingRequest) (*protocol.TypingRequest, error) {
+			_, err := chat.Await(c.ctx, func(replier shard.Replier) error {
+				return c.Chat.StartTyping(c.caller, c.channelID(), typing.ThreadTS, replier)
+			})
+			return typing, err
+		}),
 		withBody(operation{
 			id: "sendReceipt", method: http.MethodPost, path: channelPath + "/receipts", summary: "Raise the caller's read or delivered cursor",
 		}, func(c *call, receipt *protocol.ReceiptRequest) (*protocol.Receipt, error) {

@@ -22,7 +22,7 @@ func init() {
 	)
 }
 
-func messagePath(m protocol.Sent) string {
+func routeOf(m protocol.Sent) string {
 	return "/v1/channels/" + m.ChannelID + "/messages/" + m.TS.String()
 }
 
@@ -40,7 +40,7 @@ func (u *user) wantNowhere(word string, messages ...protocol.Sent) {
 		paths = append(paths, "/v1/channels/"+id+rest)
 	}
 	for _, m := range messages {
-		paths = append(paths, messagePath(m), "/v1/channels/"+id+"/threads/"+m.TS.String())
+		paths = append(paths, routeOf(m), "/v1/channels/"+id+"/threads/"+m.TS.String())
 	}
 	for _, path := range paths {
 		if got := u.call("GET "+path, ""); strings.Contains(got.body, word) || got.status >= http.StatusInternalServerError {
@@ -82,23 +82,23 @@ func testWhatIsDeletedOrHiddenIsGivenByNoRoute(t *testing.T, s *server) {
 		d.writef(`{"type":%s,"channel_id":"g"}`, frame)
 		d.ack()
 	}
-	alice.want(http.StatusForbidden, "DELETE "+messagePath(reply), "")
-	s.backend().want(http.StatusForbidden, "PATCH "+messagePath(reply), `{"text":"forged"}`)
-	s.backend().want(http.StatusOK, "DELETE "+messagePath(reply), "")
-	alice.want(http.StatusOK, "DELETE "+messagePath(last), "")
-	alice.want(http.StatusNotFound, "PATCH "+messagePath(last), `{"text":"back"}`)
-	bob.want(http.StatusNotFound, "PUT "+messagePath(last)+"/reactions/x", "")
+	alice.want(http.StatusForbidden, "DELETE "+routeOf(reply), "")
+	s.backend().want(http.StatusForbidden, "PATCH "+routeOf(reply), `{"text":"forged"}`)
+	s.backend().want(http.StatusOK, "DELETE "+routeOf(reply), "")
+	alice.want(http.StatusOK, "DELETE "+routeOf(last), "")
+	alice.want(http.StatusNotFound, "PATCH "+routeOf(last), `{"text":"back"}`)
+	bob.want(http.StatusNotFound, "PUT "+routeOf(last)+"/reactions/x", "")
 
 	// A newcomer to a group hears that an earlier message changed, but not to what.
 	must(s.backend().AddMembers(bounded(t), "g", "carol"))(t)
 	newcomer := carol.dial()
-	alice.want(http.StatusOK, "PATCH "+messagePath(early), `{"text":"early still"}`)
+	alice.want(http.StatusOK, "PATCH "+routeOf(early), `{"text":"early still"}`)
 	for f := newcomer.next(); f.Type != protocol.TypeStub; f = newcomer.next() {
 		if f.Type != protocol.TypeMembersAdded {
 			t.Fatalf("the newcomer got %s", f.line)
 		}
 	}
-	carol.want(http.StatusNotFound, "PUT "+messagePath(early)+"/pin", "")
+	carol.want(http.StatusNotFound, "PUT "+routeOf(early)+"/pin", "")
 
 	all := []protocol.Sent{early, edited, root, reply, last}
 	for range 2 {
@@ -185,7 +185,7 @@ func testChannelsAreManaged(t *testing.T, s *server) {
 	must(bob.SetOwner(ctx, group, "carol", true))(t)
 	must(s.member("carol").UpdateChannel(ctx, group, protocol.UpdateChannelRequest{Archived: new(true)}))(t)
 	for request, body := range map[string]string{
-		"POST /v1/messages": `{"channel_id":"` + group + `","text":"x"}`, "PUT " + messagePath(said) + "/reactions/x": "",
+		"POST /v1/messages": `{"channel_id":"` + group + `","text":"x"}`, "PUT " + routeOf(said) + "/reactions/x": "",
 		"PATCH " + path: `{"name":"x"}`, "POST " + path + "/members": `{"user_ids":["dan"]}`,
 	} {
 		if got := bob.want(http.StatusConflict, request, body); got.problem.Code != protocol.CodeArchived {
@@ -223,6 +223,10 @@ func testChannelsAreManaged(t *testing.T, s *server) {
 	if typing := decode[protocol.TypingFrame](t, d.until(protocol.TypeTyping)); typing.UserID != "alice" || typist.next().Type != protocol.TypeAck {
 		t.Errorf("typing came as %+v, or came back", typing)
 	}
+	check(t, bob.Typing(ctx, dm, hello.TS))
+	if typing := decode[protocol.TypingFrame](t, typist.until(protocol.TypeTyping)); typing.UserID != "bob" || typing.ThreadTS != hello.TS {
+		t.Errorf("typing over REST came as %+v", typing)
+	}
 	again := alice.say(dm, "again")
 	must(bob.SendReceipt(ctx, dm, protocol.ReceiptRequest{Seq: again.Seq, Status: protocol.StatusRead}))(t)
 	s.stepClock(2 * time.Minute)
@@ -252,7 +256,7 @@ func testMessagesAreForgottenOrDisappear(t *testing.T, s *server) {
 	lasting := alice.say("g", "lasting")
 	s.backend().want(http.StatusOK, "PATCH /v1/channels/g", `{"disappear_after":"1h"}`)
 	root := alice.say("g", "fleeting <@bob>")
-	alice.want(http.StatusConflict, "PATCH "+messagePath(lasting), `{"text":"x"}`)
+	alice.want(http.StatusConflict, "PATCH "+routeOf(lasting), `{"text":"x"}`)
 	s.stepClock(30 * time.Minute)
 	alice.reply(root, "outlives its root")
 	if got := must(bob.Message(ctx, root.Ref()))(t).ExpiresTS; got.Time().Sub(root.TS.Time()) != time.Hour {

@@ -29,7 +29,7 @@ type model struct {
 	*server
 	seed     uint64
 	random   *rand.Rand
-	phones   []*phone
+	handsets   []*handset
 	channels []string
 	sent     []sentBy
 }
@@ -45,9 +45,9 @@ func newModel(s *server, seed uint64) *model {
 	for _, name := range []string{"ann", "bob", "cat", "dan"} {
 		u := s.member(fmt.Sprint(name, seed))
 		for range 2 {
-			p := &phone{user: u, replicas: make(map[string]*replica)}
+			p := &handset{user: u, replicas: make(map[string]*replica)}
 			p.toggle()
-			m.phones = append(m.phones, p)
+			m.handsets = append(m.handsets, p)
 		}
 		users = append(users, u.id)
 	}
@@ -73,17 +73,17 @@ func (m *model) run() {
 			m.compare()
 		}
 	}
-	for _, p := range m.phones {
+	for _, p := range m.handsets {
 		p.toggle()
 	}
 }
 
 func (m *model) text() string {
-	return fmt.Sprint(m.random.Uint32(), pick(m, []string{"", " <!channel>", " <@" + pick(m, m.phones).id + ">", " <@" + pick(m, m.phones).id + ">"}))
+	return fmt.Sprint(m.random.Uint32(), pick(m, []string{"", " <!channel>", " <@" + pick(m, m.handsets).id + ">", " <@" + pick(m, m.handsets).id + ">"}))
 }
 
 func (m *model) act() (err error) {
-	ctx, p, channelID := bounded(m.t), pick(m, m.phones), pick(m, m.channels)
+	ctx, p, channelID := bounded(m.t), pick(m, m.handsets), pick(m, m.channels)
 	choice, target := m.random.IntN(26), sentBy{}
 	if len(m.sent) == 0 {
 		choice = 0
@@ -127,7 +127,7 @@ func (m *model) act() (err error) {
 }
 
 func (m *model) compare() {
-	for _, p := range m.phones {
+	for _, p := range m.handsets {
 		if p.conn == nil {
 			p.toggle()
 		}
@@ -139,7 +139,7 @@ func (m *model) compare() {
 	}
 }
 
-func (m *model) compareChannel(p *phone, c protocol.Channel) {
+func (m *model) compareChannel(p *handset, c protocol.Channel) {
 	r, history := p.replicas[c.ID], p.history(c.ID)
 	same := func(what string, built, fetched []protocol.Message) {
 		fetched = slices.DeleteFunc(slices.Clone(fetched), func(message protocol.Message) bool { return message.Seq <= r.joined })

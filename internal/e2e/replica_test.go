@@ -68,15 +68,15 @@ func (r *replica) list(thread protocol.TS) (all []protocol.Message) {
 	return all
 }
 
-// phone is a device that keeps replicas, and can go away and come back.
-type phone struct {
+// handset is a device that keeps replicas, and can go away and come back.
+type handset struct {
 	*user
 	conn     *dunlin.Conn
 	position dunlin.Position
 	replicas map[string]*replica
 }
 
-func (p *phone) toggle() {
+func (p *handset) toggle() {
 	if p.conn == nil {
 		p.conn = p.connect(dunlin.Options{Transport: dunlin.WebSocket, Resume: p.position})
 		return
@@ -85,7 +85,7 @@ func (p *phone) toggle() {
 	p.conn, p.position = nil, p.conn.Position()
 }
 
-func (p *phone) apply(update dunlin.Update) {
+func (p *handset) apply(update dunlin.Update) {
 	switch u := update.(type) {
 	case dunlin.Event:
 		mine := slices.Contains(u.UserIDs, p.id)
@@ -104,7 +104,7 @@ func (p *phone) apply(update dunlin.Update) {
 	}
 }
 
-func (p *phone) replica(channelID string) *replica {
+func (p *handset) replica(channelID string) *replica {
 	if p.replicas[channelID] == nil {
 		p.replicas[channelID] = new(replica)
 		p.replicas[channelID].join(0)
@@ -117,7 +117,7 @@ func (r *replica) join(seq uint64) {
 }
 
 // catchUp takes updates until the replicas are of just these channels, and have reached them.
-func (p *phone) catchUp(channels []protocol.Channel) {
+func (p *handset) catchUp(channels []protocol.Channel) {
 	want := make(map[string][3]uint64)
 	for _, c := range channels {
 		want[c.ID] = [...]uint64{c.JoinedSeq, c.Seq, c.LastReadSeq}

@@ -56,6 +56,13 @@ func (c *Client) Pins(ctx context.Context, channelID string) ([]protocol.Message
 	return page.Messages, err
 }
 
+// Typing tells a channel's other members that the caller is typing, in a thread or for
+// zero at the top level.
+func (c *Client) Typing(ctx context.Context, channelID string, thread protocol.TS) error {
+	_, err := callChannel[protocol.TypingRequest](ctx, c, channelID, request{method: http.MethodPost, path: "/typing", body: protocol.TypingRequest{ThreadTS: thread}})
+	return err
+}
+
 // ReplyPage returns a page of the replies in the thread that holds a message, oldest
 // first, with its root and the caller's place in it.
 func (c *Client) ReplyPage(ctx context.Context, message protocol.MessageRef, page Page) (protocol.ReplyPage, error) {
