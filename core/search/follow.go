@@ -23,13 +23,11 @@ func (ix *Indexer) Follow(ctx context.Context, feed *shard.Feed) {
 	defer ix.feeds.CompareAndDelete(feed.Shard(), feed)
 	ix.Wake()
 	for ctx.Err() == nil {
-		if err := ix.follow(ctx, feed); err != nil {
-			ix.backOff(ctx, "follow a shard for the search index", err)
-		}
+		ix.backOff(ctx, "follow a shard for the search index", ix.follow(ctx, feed))
 	}
 }
 
-// follow moves the checkpoint only past what the sink has durably.
+// follow runs until it fails. It moves the checkpoint only past what the sink has durably.
 func (ix *Indexer) follow(ctx context.Context, feed *shard.Feed) error {
 	at, err := feed.Checkpoint(ctx, checkpointName)
 	for err == nil {
@@ -89,7 +87,7 @@ func readFeed(ctx context.Context, feed *shard.Feed, at shard.Position) ([]*shar
 		}
 		more, reached, err := feed.Read(ctx, at)
 		if err != nil {
-			return stretches, at, nil //nolint:nilerr // the next read meets it again
+			return stretches, at, nil // the next read meets any real failure again
 		}
 		page, at = more, reached
 	}

@@ -56,7 +56,7 @@ func readBatch(ctx context.Context, from *chat.Service, stretches []*shard.Stret
 	for i, s := range b.stretches {
 		b.reached[i] = s.After
 		reading.Go(func() error {
-			if finished(s) || bytes.Load() >= batchBytes {
+			if finished(s) || i > 0 && bytes.Load() >= batchBytes {
 				return nil
 			}
 			changes, reached, err := readChanges(ctx, from, *s, limits[i])

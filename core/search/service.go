@@ -76,7 +76,7 @@ func (p *pager) find(ctx context.Context, regions []string) (*index.Result, erro
 	regions = slices.DeleteFunc(slices.Clone(regions), func(region string) bool { return slices.Contains(p.page.MissingRegions, region) })
 	var merged *index.Result
 	var failure error = channel.RegionsDown(p.page.MissingRegions...)
-	for i, a := range askEach(ctx, p.Service, regions, findCall, p.question.in) {
+	for i, a := range askEach(ctx, p.Service, regions, findCall, p.in) {
 		if a.err != nil {
 			failure = a.err
 			p.miss(regions[i])

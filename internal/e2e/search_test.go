@@ -256,7 +256,7 @@ func testSearchPermissions(t *testing.T, s searchServer) {
 	ann.wantFound("key", all...)
 }
 
-func testSearchWhileTheIndexLags(t *testing.T, s searchServer) {
+func testSearchWhileTheIndexLags(_ *testing.T, s searchServer) {
 	ann, backend := s.member("ann"), s.backend()
 	s.create(protocol.KindPrivate, "notes", "ann")
 	s.create(protocol.KindPrivate, "doomed", "ann")
