@@ -30,7 +30,7 @@ const (
 	maxPayloadBytes = 4096
 	maxTokenBytes   = 1024
 	// signInTimeout bounds the fetch of an access token, which no one send owns.
-	signInTimeout = 10 * time.Second
+	signInTimeout = 5 * time.Second
 	maxIdle       = 64
 )
 
@@ -54,6 +54,8 @@ type Provider struct {
 	url    string
 	client *http.Client
 	tokens oauth2.TokenSource
+	// turn is taken to ask tokens, whose own lock no context can interrupt.
+	turn chan struct{}
 }
 
 // New checks the credentials, and makes no connection.
@@ -73,6 +75,7 @@ func New(config Config) (*Provider, error) {
 	return &Provider{
 		url:    strings.TrimSuffix(config.URL, "/") + "/v1/projects/" + url.PathEscape(account.ProjectID) + "/messages:send",
 		client: &http.Client{Transport: transport},
+		turn:   make(chan struct{}, 1),
 		tokens: signIn.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: transport, Timeout: signInTimeout})),
 	}, nil
 }
@@ -86,13 +89,25 @@ func (*Provider) Check(address protocol.PushAddress) (protocol.PushAddress, erro
 	return address, nil
 }
 
+func (p *Provider) accessToken(ctx context.Context) (*oauth2.Token, error) {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return p.tokens.Token()
+}
+
 // Send implements [provider.Provider].
 func (p *Provider) Send(ctx context.Context, to protocol.PushAddress, push protocol.Push) provider.Result {
 	body, err := provider.Fit(push, maxPayloadBytes, func(push protocol.Push) ([]byte, error) { return encode(to.Token, push) })
 	if err != nil {
 		return provider.Result{Outcome: provider.Refused, Reason: err.Error()}
 	}
-	access, err := p.tokens.Token()
+	access, err := p.accessToken(ctx)
 	if err != nil {
 		return provider.Result{Outcome: provider.Retry, Reason: fmt.Sprintf("%.200v", err), Wait: leastWait}
 	}
