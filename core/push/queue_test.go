@@ -93,6 +93,8 @@ func TestDeadServiceDelaysNoOther(t *testing.T) {
 		synctest.Wait()
 		q.push("bob", "alive", 2)
 		synctest.Wait()
+		q.mu.Lock()
+		defer q.mu.Unlock()
 		if got := slices.Index(q.seqs, 2); got != maxAttemptsPerService {
 			t.Errorf("the live service's push was attempt %d, want it straight after those in flight to the dead one", got)
 		}
