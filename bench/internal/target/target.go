@@ -53,6 +53,11 @@ func (o *Options) Register(flags *flag.FlagSet) {
 		o.Env = append(o.Env, pair)
 		return nil
 	})
+	flags.Func("search-server", "run a cluster at full speed, with this `product`: elasticsearch or opensearch", func(product string) error {
+		o.Cluster, o.FullSpeed, o.Search = true, true, services.SearchProduct(product)
+		return nil
+	})
+	flags.BoolVar(&o.Kafka, "kafka", false, "feed that server through Kafka")
 }
 
 // Target is a running deployment. Only one goroutine at a time may kill or revive its nodes.
@@ -81,6 +86,9 @@ type Target struct {
 func Run(ctx context.Context, options Options, use func(context.Context, *Target) error) (err error) {
 	if options.Binary == "" {
 		return errors.New("-bin must name the dunlin binary")
+	}
+	if options.Kafka && options.Search == "" {
+		return errors.New("-kafka needs -search-server")
 	}
 	dir, err := os.MkdirTemp("", "dunlin-bench-")
 	if err != nil {

@@ -131,11 +131,7 @@ func (e *Engine) bulk(ctx context.Context, actions []action) (homeless []action,
 		if pauses == maxPauses || busy.retryAfter > longestPause {
 			return nil, fmt.Errorf("write to the index: %w", busy)
 		}
-		select {
-		case <-time.After(max(retry.Backoff(firstPause, longestPause, pauses+1), busy.retryAfter)):
-		case <-ctx.Done():
-			return nil, errors.Join(context.Cause(ctx), busy)
-		}
+		retry.Sleep(ctx, max(retry.Backoff(firstPause, longestPause, pauses+1), busy.retryAfter), nil)
 		actions, pauses = append(again, actions[count:]...), pauses+1
 	}
 	return homeless, nil

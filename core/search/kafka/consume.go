@@ -35,15 +35,13 @@ const (
 
 // keepTrying calls try until it succeeds or ctx ends.
 func (q *Queue) keepTrying(ctx context.Context, what string, try func(context.Context) error) {
-	for failures := 1; ; failures++ {
+	for failures := 1; ctx.Err() == nil; failures++ {
 		err := try(ctx)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
 		q.warn(what, err)
-		if sleep(ctx, retry.Backoff(firstRetry, longestRetry, failures)) != nil {
-			return
-		}
+		retry.Sleep(ctx, retry.Backoff(firstRetry, longestRetry, failures), nil)
 	}
 }
 
@@ -140,7 +138,7 @@ func (q *Queue) consumeFor(ctx context.Context, member *kgo.Client, while time.D
 		}
 		member.MarkCommitRecords(records...)
 		if len(records) < maxBatch {
-			_ = sleep(polling, batchInterval-time.Since(began)) // the loop's condition sees the error
+			retry.Sleep(polling, batchInterval-time.Since(began), nil)
 		}
 	}
 	return nil
@@ -180,13 +178,4 @@ func (q *Queue) changesIn(records []*kgo.Record) ([]search.Change, error) {
 		}
 	}
 	return changes, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

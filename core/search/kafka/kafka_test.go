@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/dunlin-im/dunlin/core/search"
 	"github.com/dunlin-im/dunlin/core/store"
@@ -340,4 +341,28 @@ func TestTLSAndSASL(t *testing.T) {
 			f.awaitIndexed("a", 1)
 		})
 	}
+}
+
+func TestPublishEndsWithItsContextThoughTheBrokerHangs(t *testing.T) {
+	t.Parallel()
+	broker := fake(t)
+	f := newFixture(t, broker.ListenAddrs()...)
+	q := f.start()
+	f.publish(q, "a", 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	wake := make(chan struct{})
+	broker.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		broker.DropControl()
+		cancel()
+		broker.SleepControl(func() { <-wake })
+		return nil, nil, false
+	})
+	began := time.Now()
+	// The client's own timeouts are longer than this.
+	if err := q.Publish(ctx, said("a", 2)); err == nil || time.Since(began) > callTimeout/2 {
+		t.Errorf("got %v after %v", err, time.Since(began))
+	}
+	close(wake)
+	f.publish(q, "a", 2, 3)
+	f.awaitIndexed("a", 1, 2, 3)
 }

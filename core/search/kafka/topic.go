@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/dunlin-im/dunlin/internal/retry"
 )
 
 const (
@@ -55,8 +57,8 @@ func (q *Queue) findTopic(ctx context.Context, admin *kadm.Client) (id string, e
 			}
 		}
 		// The brokers learn of it a moment later.
-		if err := sleep(ctx, firstRetry); err != nil {
-			return "", err
+		if retry.Sleep(ctx, firstRetry, nil); ctx.Err() != nil {
+			return "", ctx.Err()
 		}
 	}
 }
