@@ -39,7 +39,7 @@ func (c Config) newShards(ctx context.Context, region, home string, projectDelay
 	if err != nil {
 		return nil, nil, fmt.Errorf("check the store's deployment record: %w", err)
 	}
-	config := shard.Config{Store: c.Store, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
+	config := shard.Config{Store: c.Store, Region: region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
 	if config.Now == nil {
 		config.Now = time.Now
 	}

@@ -29,7 +29,7 @@ func (f *front) wireFiles(_ context.Context, config Config) error {
 		return err
 	}
 	f.api.Files = service
-	f.chat.Screens = append(f.chat.Screens, files.Screen{Files: service, Backend: f.backend})
+	f.chat.Screens = append(f.chat.Screens, files.Screen{Files: service})
 	f.chat.Copies = append(f.chat.Copies, service)
 	if config.Files.Objects != nil {
 		// The region's cores share the cleaning as they share its shards.

@@ -2,6 +2,7 @@ package channel
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/dunlin-im/dunlin/core/store"
@@ -47,14 +48,14 @@ func (d *Delete) decide(tx *Tx) (Result, error) {
 	if m.overlay.PinnedBy != "" {
 		tx.putPins(without(pins, m.Seq))
 	}
-	m.overlay = &store.Overlay{Deleted: true, Thread: m.overlay.Thread}
+	m.overlay = &store.Overlay{Deleted: true, DeletedBy: d.User, DeletedTs: int64(tx.Now), Thread: m.overlay.Thread}
 	tx.appendAbout(m, &store.Event{Type: store.EventType_MESSAGE_DELETED, UserId: d.User, Thread: thread})
 	return tx.result(true), nil
 }
 
 // unlistMessage takes a top-level message out of history and the badges, and returns its thread.
 func (tx *Tx) unlistMessage(m message) (*store.Thread, error) {
-	gap, last := tx.gapFor(m, m.overlay.Thread.GetCount() > 0), tx.Last
+	gap, last, was := tx.gapFor(m, m.overlay.Thread.GetCount() > 0), tx.Last, tx.current(m)
 	if m.Seq == last.GetSeq() {
 		last = tx.lastLive(tx.Marks, 0, m.Previous)
 	}
@@ -63,7 +64,7 @@ func (tx *Tx) unlistMessage(m message) (*store.Thread, error) {
 	}
 	gap.put(tx)
 	tx.marks().Deleted, _ = withSeq(tx.Marks.GetDeleted(), m.Seq)
-	tx.recountMentions(m.Seq, m.current(), nil)
+	tx.recountMentions(m.Seq, was, nil)
 	if last != tx.Last {
 		tx.putLast(last)
 	}
@@ -136,19 +137,23 @@ func (tx *Tx) gapFor(m message, stub bool) gapRow {
 // lastLive returns, as it now is, the last message at or before seq that is neither
 // deleted nor expired, in a thread or for zero at the top level. seq is one of those.
 func (tx *Tx) lastLive(marks *store.Marks, thread int64, seq uint64) *store.Event {
-	for seq > 0 {
+	var row gapRow
+	for place := uint64(math.MaxUint64); seq > 0; {
 		if period := marks.ExpiredIn(seq); period != nil {
 			if thread != 0 {
 				break
 			}
 			seq = period.PreviousMessage
-		} else if gap := store.GapHolding(tx.gapsAround(thread, seq).gaps, seq); gap != nil {
-			seq = gap.After
-		} else if m := tx.messageAt(seq); m.Event != nil {
-			return m.current()
-		} else {
-			break
+			continue
 		}
+		if seq>>store.GapBits != place {
+			row, place = tx.gapsAround(thread, seq), seq>>store.GapBits
+		}
+		gap := store.GapHolding(row.gaps, seq)
+		if gap == nil {
+			return tx.current(tx.messageAt(seq))
+		}
+		seq = gap.After
 	}
 	return nil
 }

@@ -15,8 +15,8 @@ const ripeningTime = 30 * time.Second
 // destroyFrom returns when a period's expired events may be destroyed.
 func destroyFrom(info *store.Info, period *store.Period) int64 {
 	subject := policy.Subject{Cause: policy.Expired, Since: protocol.TS(period.Start.GetTs())}
-	if period.Lifetime == 0 {
-		subject = policy.Subject{Cause: policy.ChannelDeleted, Since: protocol.TS(info.DeletedTs)}
+	if info.DeletedTs != 0 {
+		subject = policy.Subject{Cause: policy.ChannelDeleted, Since: protocol.TS(info.DeletedTs), Lifetime: time.Duration(period.Lifetime) * time.Microsecond}
 	}
 	return int64(policy.DestroyFrom(subject))
 }
@@ -112,6 +112,9 @@ func (tx *Tx) eraseRowsOf(event *store.Event) {
 	}
 	if event.IsPost() && event.Seq <= tx.Head.OverlaidThrough {
 		tx.journalRow(tx.ID.Overlay(event.Seq).Erased())
+	}
+	if event.Type == store.EventType_MESSAGE_EDITED {
+		tx.journalRow(tx.ID.Edit(event.TargetSeq).Erased())
 	}
 	if event.Type == store.EventType_REPLY {
 		tx.journalRow(tx.ID.Replies(event.ThreadTs).Numbered(event.Seq).Erased())

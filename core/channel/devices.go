@@ -10,6 +10,9 @@ import (
 // maxDeviceCursors bounds one member's cursors. The one furthest behind makes room.
 const maxDeviceCursors = 64
 
+// noDevice names the cursor of sends that came from no named device. No device can have that name.
+const noDevice = "\x01"
+
 // deviceCursor returns how much of a temporary channel a device has. It needs nothing
 // from before the first event that its member may see.
 func deviceCursor(member *store.Member, device string) uint64 {
@@ -32,11 +35,28 @@ func (tx *Tx) raiseDevice(member *store.Member, device string, seq uint64) {
 
 // noteSender counts a message as delivered to the device that sent it, if that has all before it.
 func (tx *Tx) noteSender(c Caller, sent *store.Event) {
-	if member := tx.Members[c.User]; member != nil && c.Device != "" && deviceCursor(member, c.Device) == sent.Seq-1 {
+	member := tx.Members[sent.UserId]
+	if member == nil {
+		return
+	}
+	device, had := c.Device, deviceCursor(member, c.Device)
+	if device == "" || sent.UserId != c.User {
+		device, had = noDevice, furthestCursor(member)
+	}
+	if had == sent.Seq-1 {
 		member = member.CloneVT()
-		tx.raiseDevice(member, c.Device, sent.Seq)
+		tx.raiseDevice(member, device, sent.Seq)
 		tx.putMember(member)
 	}
+}
+
+// furthestCursor is not the member's delivered cursor, which sending moves past
+// messages that they may never have had.
+func furthestCursor(member *store.Member) uint64 {
+	if len(member.Devices) > 0 {
+		return member.Devices[0].DeliveredSeq
+	}
+	return deviceCursor(member, noDevice)
 }
 
 func (tx *Tx) recheckDelivery() {
@@ -46,7 +66,7 @@ func (tx *Tx) recheckDelivery() {
 }
 
 // delivered returns the seq through which every known device of every member has the
-// log. A member with no known device counts by their own cursor. It reports false if
+// log. A member with no known device counts by their furthest. It reports false if
 // known lacks a member.
 func (s *State) delivered(known map[string][]string) (through uint64, ok bool) {
 	through = s.Head.Seq
@@ -56,7 +76,7 @@ func (s *State) delivered(known map[string][]string) (through uint64, ok bool) {
 			return 0, false
 		}
 		if len(devices) == 0 {
-			through = min(through, member.DeliveredSeq)
+			through = min(through, furthestCursor(member))
 		}
 		for _, device := range devices {
 			through = min(through, deviceCursor(member, device))

@@ -15,6 +15,8 @@ type Edit struct {
 	reads
 	TS      protocol.TS
 	Request protocol.EditRequest
+	// Basis, if set, is the edited_ts of the content from which the request was made whole.
+	Basis *int64 `json:",omitzero"`
 }
 
 // CheckEditor returns nil if the caller may edit a message by this author and actor.
@@ -30,10 +32,13 @@ func (e *Edit) decide(tx *Tx) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	was := tx.current(m)
 	if err := cmp.Or(e.CheckEditor(m.UserId, m.ActorId), tx.checkSamePeriod(m, "edited"), tx.doneReading()); err != nil {
 		return Result{}, err
 	}
-	was := m.current()
+	if e.Basis != nil && *e.Basis != was.EditedTs {
+		return Result{}, protocol.Errorf(protocol.CodeOutOfOrder, "the message was edited while this edit was being checked")
+	}
 	edit := &store.Event{Type: store.EventType_MESSAGE_EDITED, UserId: e.User, Text: *cmp.Or(e.Request.Text, &was.Text), Blocks: was.Blocks, Metadata: was.Metadata}
 	if e.Request.Blocks != nil {
 		edit.Blocks = rawBlocks(*e.Request.Blocks)
@@ -48,13 +53,14 @@ func (e *Edit) decide(tx *Tx) (Result, error) {
 		return tx.result(false), nil
 	}
 	tx.findMentions(e.Caller, edit, m.UserId)
-	m.overlay.Edit = edit
+	m.overlay.Edited = true
 	tx.appendAbout(m, edit)
+	tx.putRow(tx.ID.Edit(m.Seq), store.Encode(edit))
 	if m.IsMessage() {
 		tx.recountMentions(m.Seq, was, edit)
 	}
 	if m.Seq == tx.Last.GetSeq() {
-		tx.putLast(m.current())
+		tx.putLast(Current(m.Event, &store.Overlay{Edit: edit}))
 	}
 	return tx.result(true), nil
 }

@@ -70,15 +70,25 @@ func (tx *Tx) putOverlay(m message) {
 	tx.Head.OverlaidThrough = max(tx.Head.OverlaidThrough, m.Seq)
 }
 
-func (m message) current() *store.Event { return Current(m.Event, m.overlay) }
+// current reads the content that a message now has.
+func (tx *Tx) current(m message) *store.Event {
+	overlay := &store.Overlay{Deleted: m.overlay.Deleted}
+	if edit := new(store.Event); m.overlay.Edited && m.Event != nil && tx.read(tx.ID.Edit(m.Seq), edit) {
+		overlay.Edit = edit
+	}
+	return Current(m.Event, overlay)
+}
 
 // Current returns a message with the content that it now has: none, if it is deleted.
 func Current(posted *store.Event, overlay *store.Overlay) *store.Event {
 	edit := overlay.GetEdit()
+	if posted == nil {
+		return nil
+	}
 	if overlay.GetDeleted() {
 		return &store.Event{Seq: posted.Seq, Ts: posted.Ts, Type: posted.Type, ExpiresTs: posted.ExpiresTs}
 	}
-	if edit == nil || posted == nil {
+	if edit == nil {
 		return posted
 	}
 	now := posted.CloneVT()

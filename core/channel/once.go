@@ -49,3 +49,16 @@ func (tx *Tx) Run(command Command, found Found) (Result, error) {
 	}
 	return result, err
 }
+
+// Recall gives the outcome of an earlier command with a key, and otherwise a refusal. It
+// stands in for a command that was refused on its way, which may be a retry.
+type Recall struct {
+	Caller  `json:"-"`
+	Key     Keys
+	Refusal *protocol.Error
+}
+
+// Keys implements [Command].
+func (r *Recall) Keys() Keys { return Keys{User: r.Key.User, Own: r.Key.Own} }
+
+func (r *Recall) decide(*Tx) (Result, error) { return Result{}, r.Refusal }

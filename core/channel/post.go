@@ -62,7 +62,7 @@ func (p *Post) decide(tx *Tx) (Result, error) {
 	for _, file := range event.Files {
 		tx.putRow(tx.ID.Files().Row(file.Id), []byte(store.Number(event.Seq)))
 	}
-	if tx.Info.Temporary && event.UserId == p.User {
+	if tx.Info.Temporary {
 		tx.noteSender(p.Caller, event)
 	}
 	delete(tx.typing, event.UserId)
@@ -91,7 +91,12 @@ func (p *Post) placeAtTop(tx *Tx, event *store.Event) error {
 	tx.append(event)
 	tx.recountMentions(event.Seq, nil, event)
 	if member := tx.Members[event.UserId]; member != nil {
-		tx.putMember(tx.markRead(member.CloneVT(), pointOf(event), p.HidesReads))
+		// A backend does not know its author's choice, so their last one stands.
+		hidden := p.HidesReads
+		if event.UserId != p.User {
+			hidden = member.HidesReads
+		}
+		tx.putMember(tx.markRead(member.CloneVT(), pointOf(event), hidden))
 	}
 	return nil
 }

@@ -113,10 +113,16 @@ func (tx *Tx) markRead(member *store.Member, to *store.Point, hidden bool) *stor
 	member.HidesReads = hidden
 	member.ReadSeq, member.ReadTs, member.ReadCount = to.Seq, max(member.ReadTs, to.Ts), max(member.ReadCount, to.MessageCount)
 	member.Mentions = above(member.Mentions, to.Seq)
-	if KindOf(tx.Info).SharesReceipts() {
-		member.DeliveredSeq = max(member.DeliveredSeq, to.Seq)
+	delivers := KindOf(tx.Info).SharesReceipts() && to.Seq > member.DeliveredSeq
+	if delivers {
+		member.DeliveredSeq = to.Seq
 	}
-	tx.stampReceipt(member)
+	// The time of a hidden read would give it away.
+	if hidden && !delivers {
+		member.HiddenReadTime = max(member.HiddenReadTime, int64(tx.Now))
+	} else {
+		tx.stampReceipt(member)
+	}
 	if preferences := member.Preferences; preferences.GetMarkedUnread() {
 		preferences.MarkedUnread, preferences.UnreadFromTs = false, 0
 		tx.announcePreferences(member)

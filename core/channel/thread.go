@@ -24,11 +24,14 @@ func (tx *Tx) findRoot(c Caller, ts protocol.TS) (message, error) {
 // follow returns a copy of a member's place in a thread, and whether they have one.
 func (tx *Tx) follow(member *store.Member, root message) (*store.Follow, bool) {
 	follow := new(store.Follow)
-	return follow, member.Follows && tx.read(tx.ID.Follows(member.UserId).Numbered(root.Seq), follow)
+	if member.Follows && tx.read(tx.ID.Follows(member.UserId).Numbered(root.Seq), follow) && follow.JoinedSeq == member.JoinedSeq {
+		return follow, true
+	}
+	return new(store.Follow), false
 }
 
 func (tx *Tx) putFollow(user string, root message, follow *store.Follow) {
-	follow.ThreadTs = root.Ts
+	follow.ThreadTs, follow.JoinedSeq = root.Ts, tx.Members[user].JoinedSeq
 	tx.putRow(tx.ID.Follows(user).Numbered(root.Seq), store.Encode(follow))
 	if member := tx.Members[user]; !member.Follows {
 		member = member.CloneVT()

@@ -75,7 +75,8 @@ func (v *View) Receipts(since protocol.TS) []protocol.Receipt {
 	}
 	var receipts []protocol.Receipt
 	for _, member := range members {
-		if member.ReceiptTime <= int64(since) {
+		own := member.UserId == v.Member.GetUserId()
+		if member.ReceiptTime <= int64(since) && (!own || member.HiddenReadTime <= int64(since)) {
 			continue
 		}
 		receipt := protocol.Receipt{ChannelID: v.ID.ID, UserID: member.UserId, Status: protocol.StatusRead, Seq: v.readSeqOf(member)}

@@ -35,6 +35,7 @@ func (s *Service) screenEdit(ctx context.Context, ref protocol.MessageRef, edit 
 		return err
 	}
 	r := &edit.Request
+	edit.Basis = new(int64(m.EditedTS))
 	draft := &Draft{
 		ChannelID: ref.ChannelID, Author: m.UserID, Editing: m.TS, ThreadTS: m.ThreadTS,
 		Text: *cmp.Or(r.Text, &m.Text), Blocks: *cmp.Or(r.Blocks, &m.Blocks), Metadata: m.Metadata, Files: m.Files,

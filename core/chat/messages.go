@@ -178,7 +178,7 @@ func (s *Service) HasFile(ctx context.Context, id store.ChannelID, fileID string
 		return false, err
 	}
 	seq, err := carrierOf(ctx, s.history(view), fileID)
-	return seq != 0, err
+	return seq != 0 || slices.Contains(view.Marks.GetDoomed().GetFileIds(), fileID), err
 }
 
 func carrierOf(ctx context.Context, h history.Reader, fileID string) (seq uint64, _ error) {

@@ -364,9 +364,10 @@ func (m *model) checkStore() {
 		seq = bucket - 1
 	}
 	for _, p := range m.posts {
-		overlay := id.Overlay(p.Seq)
-		if p.expired() && len(must(m.disk.Rows(m.t.Context(), overlay.Partition, []string{overlay.Name}))(m.t)) > 0 {
-			m.t.Fatalf("the overlay of seq %d outlives it", p.Seq)
+		for _, row := range []store.RowKey{id.Overlay(p.Seq), id.Edit(p.Seq)} {
+			if p.expired() && len(must(m.disk.Rows(m.t.Context(), row.Partition, []string{row.Name}))(m.t)) > 0 {
+				m.t.Fatalf("the row %q outlives its message", row)
+			}
 		}
 		for _, text := range p.texts {
 			if stored[text] == p.expired() {

@@ -74,7 +74,7 @@ func (r *rig) start() {
 	logger := slog.New(slog.NewTextHandler(r.t.Output(), nil))
 	r.shards = shard.NewSet(shard.Config{Store: r.disk, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: r.now, Logger: logger, ProjectDelay: time.Second}, 1)
 	r.Service = &Service{
-		Backend: local{Set: r.shards, Store: r.disk}, Load: r.shards.Load, Now: r.now, Logger: logger, Copies: []Copies{&r.destroyed},
+		Backend: local{Set: r.shards, Store: r.disk}, Load: r.shards.Load, Now: r.now, Logger: logger, People: oneDevice{}, Copies: []Copies{&r.destroyed},
 		Go: func(task func(context.Context)) { go task(r.t.Context()) },
 	}
 	r.shards.Followers = append(r.shards.Followers, r.Sweep)

@@ -39,7 +39,8 @@ type Draft struct {
 }
 
 // Screen is a step that a send or an edit passes before it is queued. The channel's
-// rules come afterwards, and may still refuse it; a retry passes it again.
+// rules come afterwards, and may still refuse it. A retry passes it again, but if the
+// first try was stored, gets that outcome even if it is refused.
 type Screen interface {
 	// Applies reports, without waiting, whether there is anything to do for a draft
 	// that names these files.
@@ -120,6 +121,11 @@ func (s *Service) enqueue(channelID string, command channel.Command, replier sha
 	if leave == nil {
 		return s.submit(id, command, replier)
 	}
+	s.submitInTurn(id, command, replier, prepare, ahead, leave)
+	return nil
+}
+
+func (s *Service) submitInTurn(id store.ChannelID, command channel.Command, replier shard.Replier, prepare func(context.Context) error, ahead <-chan struct{}, leave func()) {
 	cost := (&shard.Request{Command: command}).Cost()
 	if s.Load.Sheds(overload.Commands) {
 		prepare = func(context.Context) error { return overload.Refusal() }
@@ -136,7 +142,10 @@ func (s *Service) enqueue(channelID string, command channel.Command, replier sha
 		if ahead != nil {
 			<-ahead
 		}
-		if s.Load.Add(-cost); err == nil {
+		if s.Load.Add(-cost); err != nil && command.Keys().Own != "" {
+			command, err = &channel.Recall{Caller: *command.Origin(), Key: command.Keys(), Refusal: s.Refusal(err)}, nil
+		}
+		if err == nil {
 			err = s.submit(id, command, replier)
 		}
 		if err != nil {
@@ -145,5 +154,4 @@ func (s *Service) enqueue(channelID string, command channel.Command, replier sha
 			out.Flush()
 		}
 	})
-	return nil
 }

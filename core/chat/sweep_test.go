@@ -61,6 +61,10 @@ func TestDeletedChannelIsKeptUntilThePolicyLetsItGo(t *testing.T) {
 		must(r.Send(ctx, as("ann"), &protocol.SendRequest{ChannelID: "c", Text: "fleeting", Files: []string{"fleeting"}}))(t)
 		must(r.DeleteChannel(ctx, backend, "c"))(t)
 		r.restart()
+		if r.pass(2 * time.Minute); r.storedEvents(id) != 6 {
+			t.Fatalf("deleting the channel left %d events before any was to expire", r.storedEvents(id))
+		}
+		r.skew.Add(int64(time.Hour))
 		r.pass(2 * time.Minute)
 		stays := func() int { return len(must(r.disk.ScanRows(ctx, id.Stays(), store.RowRange{Limit: 9}))(t)) }
 		if r.storedEvents(id) != 4 || stays() != 2 || !slices.Equal(r.destroyed.files, []string{"fleeting"}) || !must(r.HasFile(ctx, id, "kept"))(t) {

@@ -27,7 +27,7 @@ type thread struct {
 // Those that the caller may see are there even if the root is not.
 func (s *Service) Replies(ctx context.Context, c channel.Caller, ref protocol.MessageRef, page Page) (*protocol.ReplyPage, error) {
 	after, err := page.start()
-	if err != nil {
+	if err = cmp.Or(err, ref.Validate()); err != nil { // to history, a ts of zero is the top level
 		return nil, err
 	}
 	view, err := s.View(ctx, c, ref.ChannelID)
@@ -68,7 +68,10 @@ func findThread(ctx context.Context, c channel.Caller, h history.Reader, ts prot
 		err = channel.NoMessage(ts)
 	}
 	if err == nil && h.View.Member.GetFollows() {
-		err = h.Record(ctx, h.View.ID.Follows(c.User).Numbered(t.root.Seq), t.follow)
+		stored := new(store.Follow)
+		if err = h.Record(ctx, h.View.ID.Follows(c.User).Numbered(t.root.Seq), stored); stored.JoinedSeq == h.View.Member.JoinedSeq {
+			t.follow = stored
+		}
 	}
 	return t, err
 }
@@ -154,7 +157,7 @@ func (s *Service) followedIn(ctx context.Context, c channel.Caller, view *channe
 		if err != nil {
 			return nil, err
 		}
-		if seq := store.NumberIn(entry.Name); follow.Following && view.Shows(c, seq) {
+		if seq := store.NumberIn(entry.Name); follow.Following && follow.JoinedSeq == view.Member.JoinedSeq && view.Shows(c, seq) {
 			list, roots = append(list, followed{thread{follow: follow}, view, seq}), append(roots, seq)
 		}
 	}

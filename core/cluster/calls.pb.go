@@ -736,6 +736,7 @@ type View struct {
 	Rows          []*store.Row           `protobuf:"bytes,6,rep,name=rows,proto3" json:"rows,omitempty"`
 	Marks         *store.Marks           `protobuf:"bytes,7,opt,name=marks,proto3" json:"marks,omitempty"`
 	Last          *store.Event           `protobuf:"bytes,8,opt,name=last,proto3" json:"last,omitempty"`
+	Unreachable   []string               `protobuf:"bytes,9,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,6 +823,13 @@ func (x *View) GetMarks() *store.Marks {
 func (x *View) GetLast() *store.Event {
 	if x != nil {
 		return x.Last
+	}
+	return nil
+}
+
+func (x *View) GetUnreachable() []string {
+	if x != nil {
+		return x.Unreachable
 	}
 	return nil
 }
@@ -1386,7 +1394,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x05brief\x18\x06 \x01(\bR\x05brief\"f\n" +
 	"\x05Views\x121\n" +
 	"\afailure\x18\x01 \x01(\v2\x17.dunlin.cluster.FailureR\afailure\x12*\n" +
-	"\x05views\x18\x02 \x03(\v2\x14.dunlin.cluster.ViewR\x05views\"\xd8\x02\n" +
+	"\x05views\x18\x02 \x03(\v2\x14.dunlin.cluster.ViewR\x05views\"\xfa\x02\n" +
 	"\x04View\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.dunlin.store.InfoR\x04info\x12&\n" +
 	"\x04head\x18\x02 \x01(\v2\x12.dunlin.store.HeadR\x04head\x12,\n" +
@@ -1395,7 +1403,8 @@ const file_calls_proto_rawDesc = "" +
 	"\x04tail\x18\x05 \x03(\v2\x13.dunlin.store.EventR\x04tail\x12%\n" +
 	"\x04rows\x18\x06 \x03(\v2\x11.dunlin.store.RowR\x04rows\x12)\n" +
 	"\x05marks\x18\a \x01(\v2\x13.dunlin.store.MarksR\x05marks\x12'\n" +
-	"\x04last\x18\b \x01(\v2\x13.dunlin.store.EventR\x04last\"\xe2\x03\n" +
+	"\x04last\x18\b \x01(\v2\x13.dunlin.store.EventR\x04last\x12 \n" +
+	"\vunreachable\x18\t \x03(\tR\vunreachable\"\xe2\x03\n" +
 	"\x04Read\x124\n" +
 	"\achannel\x18\x01 \x01(\v2\x1a.dunlin.cluster.ChannelRefR\achannel\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +

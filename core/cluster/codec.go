@@ -29,6 +29,7 @@ var commandsByName = map[string]reflect.Type{
 	"move_cursor":     reflect.TypeFor[channel.MoveCursor](),
 	"pin":             reflect.TypeFor[channel.Pin](),
 	"react":           reflect.TypeFor[channel.React](),
+	"recall":          reflect.TypeFor[channel.Recall](),
 	"remove_member":   reflect.TypeFor[channel.RemoveMember](),
 	"set_block":       reflect.TypeFor[channel.SetBlock](),
 	"set_owner":       reflect.TypeFor[channel.SetOwner](),

@@ -103,7 +103,7 @@ func (n *Node) viewAt(ctx context.Context, owner *Peer, views []*channel.View, q
 	for i, wire := range answer.Views {
 		view := views[i]
 		view.Summary = store.Summary{Info: wire.Info, Head: wire.Head, Marks: wire.Marks, Last: wire.Last}
-		view.Member, view.Members, view.Tail, view.Rows = wire.Member, wire.Members, wire.Tail, wire.Rows
+		view.Member, view.Members, view.Tail, view.Rows, view.Unreachable = wire.Member, wire.Members, wire.Tail, wire.Rows, wire.Unreachable
 	}
 	return views[len(answer.Views):], nil
 }
@@ -125,7 +125,7 @@ func viewsMethod() method[ViewsRequest, Views] {
 		answer := new(Views)
 		for i, bytes := 0, 0; i < len(views) && bytes < viewsAnswerBytes; i++ {
 			v := views[i]
-			answer.Views = append(answer.Views, &View{Info: v.Info, Head: v.Head, Marks: v.Marks, Last: v.Last, Member: v.Member, Members: v.Members, Tail: v.Tail, Rows: v.Rows})
+			answer.Views = append(answer.Views, &View{Info: v.Info, Head: v.Head, Marks: v.Marks, Last: v.Last, Member: v.Member, Members: v.Members, Tail: v.Tail, Rows: v.Rows, Unreachable: v.Unreachable})
 			bytes += answer.Views[i].SizeVT()
 		}
 		return answer, nil

@@ -24,14 +24,38 @@ func (h Reader) Overlays(ctx context.Context, seqs []uint64) (map[uint64]*store.
 	if keys == nil {
 		return nil, nil
 	}
-	values, err := h.Rows(ctx, keys...)
-	overlays := make(map[uint64]*store.Overlay, len(values))
-	for key, value := range values {
-		if overlays[store.NumberIn([]byte(key.Name))], err = store.Decode[store.Overlay](value); err != nil {
-			break
+	overlays, err := bySeq[store.Overlay](h.Rows(ctx, keys...))
+	keys = nil
+	for seq, overlay := range overlays {
+		if overlay.Edited {
+			keys = append(keys, h.View.ID.Edit(seq))
 		}
 	}
+	if err != nil || keys == nil {
+		return overlays, err
+	}
+	edits, err := bySeq[store.Event](h.Rows(ctx, keys...))
+	for seq, edit := range edits {
+		overlays[seq].Edit = edit
+	}
 	return overlays, err
+}
+
+// bySeq decodes rows that are named by a seq.
+func bySeq[T any, P interface {
+	*T
+	store.Record
+}](values map[store.RowKey][]byte, err error) (map[uint64]P, error) {
+	records := make(map[uint64]P, len(values))
+	for key, value := range values {
+		if err == nil {
+			records[store.NumberIn([]byte(key.Name))], err = store.Decode[T, P](value)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return records, nil
 }
 
 // WithOverlays visits events, each with the overlay of its [channel.Subject] or nil,

@@ -5,6 +5,7 @@
 package policy
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
@@ -29,12 +30,15 @@ type Subject struct {
 	Cause Cause
 	// Since is a moment by which the cause held.
 	Since protocol.TS
+	// Lifetime is how long the events were meant to last, or zero for ever.
+	Lifetime time.Duration
 }
 
 // DestroyFrom returns the first moment at which subject may be destroyed.
 func DestroyFrom(subject Subject) protocol.TS {
+	var wait time.Duration
 	if subject.Cause == ChannelDeleted {
-		return subject.Since + protocol.TS(DeletedChannelGrace.Microseconds())
+		wait = min(DeletedChannelGrace, cmp.Or(subject.Lifetime, DeletedChannelGrace))
 	}
-	return subject.Since
+	return subject.Since + protocol.TS(wait.Microseconds())
 }

@@ -92,6 +92,10 @@ func (in *inbox) submit(requests []*Request) error {
 	if in.load.Sheds(overload.Commands) && in.pending.Load() >= reservedBytes {
 		return overload.Refusal()
 	}
+	return in.add(requests)
+}
+
+func (in *inbox) add(requests []*Request) error {
 	for _, r := range requests {
 		r.digestKeys()
 	}

@@ -40,6 +40,7 @@ const (
 // Config is what every shard of a core shares.
 type Config struct {
 	Store     store.Store
+	Region    string
 	Directory *directory.Directory
 	Load      *overload.Gauge
 	// Now is the wall clock. It may step either way.

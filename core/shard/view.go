@@ -99,20 +99,26 @@ func (s *shard) view(ctx context.Context, views []*channel.View, query channel.Q
 
 // hideExpired makes expiry exact without any reader having to know the time.
 func (s *shard) hideExpired(ctx context.Context, views []*channel.View, query channel.Query, now protocol.TS) error {
-	var due []*channel.View
+	var waiting, due []*channel.View
 	var waiters []Waiter
 	for _, view := range views {
 		if view.Marks.ExpiryDue(int64(now)) {
 			waiter := NewWaiter()
-			if err := s.inbox.submit([]*Request{{Channel: view.ID, Command: &channel.Expire{At: now}, Replier: waiter}}); err != nil {
+			// It is not shed: reads go on under load, and each has a goroutine that bounds it.
+			if err := s.inbox.add([]*Request{{Channel: view.ID, Command: &channel.Expire{At: now}, Replier: waiter}}); err != nil {
 				return err
 			}
-			*view, due, waiters = channel.View{ID: view.ID}, append(due, view), append(waiters, waiter)
+			*view, waiting, waiters = channel.View{ID: view.ID}, append(waiting, view), append(waiters, waiter)
 		}
 	}
-	for _, waiter := range waiters {
-		if _, err := waiter.Wait(ctx); err != nil {
+	for i, waiter := range waiters {
+		switch _, err := waiter.Wait(ctx); {
+		case err == nil:
+			due = append(due, waiting[i])
+		case errors.Is(err, ErrNotOwner) || ctx.Err() != nil:
 			return err
+		default: // on a full disk, the other channels can still be read
+			waiting[i].Unreachable = []string{s.Region}
 		}
 	}
 	if due == nil {

@@ -1455,10 +1455,15 @@ func (x *File) GetHasThumbnail() bool {
 // Overlay is how a message differs now from its event.
 type Overlay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The latest MESSAGE_EDITED.
-	Edit *Event `protobuf:"bytes,1,opt,name=edit,proto3" json:"edit,omitempty"`
-	// If set, only the thread is left.
+	// Not stored here, or every reaction would write it again: a reader fills it from
+	// the message's row of edits, if edited is set.
+	Edit   *Event `protobuf:"bytes,1,opt,name=edit,proto3" json:"edit,omitempty"`
+	Edited bool   `protobuf:"varint,6,opt,name=edited,proto3" json:"edited,omitempty"`
+	// If set, only the thread is left. Who deleted it and when are here too, since the
+	// event that says so may expire before the message.
 	Deleted       bool        `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	DeletedBy     string      `protobuf:"bytes,7,opt,name=deleted_by,json=deletedBy,proto3" json:"deleted_by,omitempty"`
+	DeletedTs     int64       `protobuf:"varint,8,opt,name=deleted_ts,json=deletedTs,proto3" json:"deleted_ts,omitempty"`
 	Thread        *Thread     `protobuf:"bytes,3,opt,name=thread,proto3" json:"thread,omitempty"`
 	Reactions     []*Reaction `protobuf:"bytes,4,rep,name=reactions,proto3" json:"reactions,omitempty"`
 	PinnedBy      string      `protobuf:"bytes,5,opt,name=pinned_by,json=pinnedBy,proto3" json:"pinned_by,omitempty"`
@@ -1503,11 +1508,32 @@ func (x *Overlay) GetEdit() *Event {
 	return nil
 }
 
+func (x *Overlay) GetEdited() bool {
+	if x != nil {
+		return x.Edited
+	}
+	return false
+}
+
 func (x *Overlay) GetDeleted() bool {
 	if x != nil {
 		return x.Deleted
 	}
 	return false
+}
+
+func (x *Overlay) GetDeletedBy() string {
+	if x != nil {
+		return x.DeletedBy
+	}
+	return ""
+}
+
+func (x *Overlay) GetDeletedTs() int64 {
+	if x != nil {
+		return x.DeletedTs
+	}
+	return 0
 }
 
 func (x *Overlay) GetThread() *Thread {
@@ -1859,9 +1885,11 @@ type Follow struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Following bool                   `protobuf:"varint,1,opt,name=following,proto3" json:"following,omitempty"`
 	// The last reply read: its seq and reply_number.
-	ReadSeq       uint64 `protobuf:"varint,2,opt,name=read_seq,json=readSeq,proto3" json:"read_seq,omitempty"`
-	ReadNumber    uint64 `protobuf:"varint,3,opt,name=read_number,json=readNumber,proto3" json:"read_number,omitempty"`
-	ThreadTs      int64  `protobuf:"varint,4,opt,name=thread_ts,json=threadTs,proto3" json:"thread_ts,omitempty"`
+	ReadSeq    uint64 `protobuf:"varint,2,opt,name=read_seq,json=readSeq,proto3" json:"read_seq,omitempty"`
+	ReadNumber uint64 `protobuf:"varint,3,opt,name=read_number,json=readNumber,proto3" json:"read_number,omitempty"`
+	ThreadTs   int64  `protobuf:"varint,4,opt,name=thread_ts,json=threadTs,proto3" json:"thread_ts,omitempty"`
+	// The stay in which it was made. One from an earlier stay counts for nothing.
+	JoinedSeq     uint64 `protobuf:"varint,5,opt,name=joined_seq,json=joinedSeq,proto3" json:"joined_seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1920,6 +1948,13 @@ func (x *Follow) GetReadNumber() uint64 {
 func (x *Follow) GetThreadTs() int64 {
 	if x != nil {
 		return x.ThreadTs
+	}
+	return 0
+}
+
+func (x *Follow) GetJoinedSeq() uint64 {
+	if x != nil {
+		return x.JoinedSeq
 	}
 	return 0
 }
@@ -2231,13 +2266,14 @@ type Member struct {
 	DeliveredSeq uint64 `protobuf:"varint,9,opt,name=delivered_seq,json=deliveredSeq,proto3" json:"delivered_seq,omitempty"`
 	// Unread top-level messages that mention the member by name, and not everyone.
 	Mentions *Recent `protobuf:"bytes,10,opt,name=mentions,proto3" json:"mentions,omitempty"`
-	// When a cursor last moved.
+	// When a cursor that others see last moved.
 	ReceiptTime int64 `protobuf:"varint,11,opt,name=receipt_time,json=receiptTime,proto3" json:"receipt_time,omitempty"`
 	JoinedTs    int64 `protobuf:"varint,12,opt,name=joined_ts,json=joinedTs,proto3" json:"joined_ts,omitempty"`
 	// While set, others see the read cursor where it was: at shown_read_seq.
-	HidesReads   bool         `protobuf:"varint,13,opt,name=hides_reads,json=hidesReads,proto3" json:"hides_reads,omitempty"`
-	ShownReadSeq uint64       `protobuf:"varint,14,opt,name=shown_read_seq,json=shownReadSeq,proto3" json:"shown_read_seq,omitempty"`
-	Preferences  *Preferences `protobuf:"bytes,15,opt,name=preferences,proto3" json:"preferences,omitempty"`
+	HidesReads     bool         `protobuf:"varint,13,opt,name=hides_reads,json=hidesReads,proto3" json:"hides_reads,omitempty"`
+	ShownReadSeq   uint64       `protobuf:"varint,14,opt,name=shown_read_seq,json=shownReadSeq,proto3" json:"shown_read_seq,omitempty"`
+	HiddenReadTime int64        `protobuf:"varint,19,opt,name=hidden_read_time,json=hiddenReadTime,proto3" json:"hidden_read_time,omitempty"`
+	Preferences    *Preferences `protobuf:"bytes,15,opt,name=preferences,proto3" json:"preferences,omitempty"`
 	// In a DM: the member blocks the other.
 	BlocksPeer bool `protobuf:"varint,16,opt,name=blocks_peer,json=blocksPeer,proto3" json:"blocks_peer,omitempty"`
 	// The member has had a Follow in this channel.
@@ -2372,6 +2408,13 @@ func (x *Member) GetHidesReads() bool {
 func (x *Member) GetShownReadSeq() uint64 {
 	if x != nil {
 		return x.ShownReadSeq
+	}
+	return 0
+}
+
+func (x *Member) GetHiddenReadTime() int64 {
+	if x != nil {
+		return x.HiddenReadTime
 	}
 	return 0
 }
@@ -2965,10 +3008,15 @@ const file_records_proto_rawDesc = "" +
 	"\fcontent_type\x18\x04 \x01(\tR\vcontentType\x12\x14\n" +
 	"\x05width\x18\x05 \x01(\rR\x05width\x12\x16\n" +
 	"\x06height\x18\x06 \x01(\rR\x06height\x12#\n" +
-	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xcd\x01\n" +
+	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xa3\x02\n" +
 	"\aOverlay\x12'\n" +
-	"\x04edit\x18\x01 \x01(\v2\x13.dunlin.store.EventR\x04edit\x12\x18\n" +
-	"\adeleted\x18\x02 \x01(\bR\adeleted\x12,\n" +
+	"\x04edit\x18\x01 \x01(\v2\x13.dunlin.store.EventR\x04edit\x12\x16\n" +
+	"\x06edited\x18\x06 \x01(\bR\x06edited\x12\x18\n" +
+	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x1d\n" +
+	"\n" +
+	"deleted_by\x18\a \x01(\tR\tdeletedBy\x12\x1d\n" +
+	"\n" +
+	"deleted_ts\x18\b \x01(\x03R\tdeletedTs\x12,\n" +
 	"\x06thread\x18\x03 \x01(\v2\x14.dunlin.store.ThreadR\x06thread\x124\n" +
 	"\treactions\x18\x04 \x03(\v2\x16.dunlin.store.ReactionR\treactions\x12\x1b\n" +
 	"\tpinned_by\x18\x05 \x01(\tR\bpinnedBy\"\xc5\x01\n" +
@@ -2994,13 +3042,15 @@ const file_records_proto_rawDesc = "" +
 	"\rthrough_count\x18\x04 \x01(\x04R\fthroughCount\x12\x12\n" +
 	"\x04stub\x18\x05 \x01(\bR\x04stub\"-\n" +
 	"\x04Gaps\x12%\n" +
-	"\x04gaps\x18\x01 \x03(\v2\x11.dunlin.store.GapR\x04gaps\"\x7f\n" +
+	"\x04gaps\x18\x01 \x03(\v2\x11.dunlin.store.GapR\x04gaps\"\x9e\x01\n" +
 	"\x06Follow\x12\x1c\n" +
 	"\tfollowing\x18\x01 \x01(\bR\tfollowing\x12\x19\n" +
 	"\bread_seq\x18\x02 \x01(\x04R\areadSeq\x12\x1f\n" +
 	"\vread_number\x18\x03 \x01(\x04R\n" +
 	"readNumber\x12\x1b\n" +
-	"\tthread_ts\x18\x04 \x01(\x03R\bthreadTs\"\x1a\n" +
+	"\tthread_ts\x18\x04 \x01(\x03R\bthreadTs\x12\x1d\n" +
+	"\n" +
+	"joined_seq\x18\x05 \x01(\x04R\tjoinedSeq\"\x1a\n" +
 	"\x04Seqs\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x04R\x04seqs\"\x9d\x01\n" +
 	"\x04Stay\x12\x1d\n" +
@@ -3019,7 +3069,7 @@ const file_records_proto_rawDesc = "" +
 	"\x04ages\x18\x04 \x03(\x03R\x04ages\x12\x16\n" +
 	"\x06counts\x18\x05 \x03(\rR\x06counts\"2\n" +
 	"\x03Run\x12+\n" +
-	"\x06events\x18\x01 \x03(\v2\x13.dunlin.store.EventR\x06events\"\xf6\x04\n" +
+	"\x06events\x18\x01 \x03(\v2\x13.dunlin.store.EventR\x06events\"\xa0\x05\n" +
 	"\x06Member\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x18\n" +
 	"\aremoved\x18\x02 \x01(\bR\aremoved\x12\x14\n" +
@@ -3038,7 +3088,8 @@ const file_records_proto_rawDesc = "" +
 	"\tjoined_ts\x18\f \x01(\x03R\bjoinedTs\x12\x1f\n" +
 	"\vhides_reads\x18\r \x01(\bR\n" +
 	"hidesReads\x12$\n" +
-	"\x0eshown_read_seq\x18\x0e \x01(\x04R\fshownReadSeq\x12;\n" +
+	"\x0eshown_read_seq\x18\x0e \x01(\x04R\fshownReadSeq\x12(\n" +
+	"\x10hidden_read_time\x18\x13 \x01(\x03R\x0ehiddenReadTime\x12;\n" +
 	"\vpreferences\x18\x0f \x01(\v2\x19.dunlin.store.PreferencesR\vpreferences\x12\x1f\n" +
 	"\vblocks_peer\x18\x10 \x01(\bR\n" +
 	"blocksPeer\x12\x18\n" +

@@ -422,7 +422,10 @@ func (m *Overlay) CloneVT() *Overlay {
 	}
 	r := new(Overlay)
 	r.Edit = m.Edit.CloneVT()
+	r.Edited = m.Edited
 	r.Deleted = m.Deleted
+	r.DeletedBy = m.DeletedBy
+	r.DeletedTs = m.DeletedTs
 	r.Thread = m.Thread.CloneVT()
 	r.PinnedBy = m.PinnedBy
 	if rhs := m.Reactions; rhs != nil {
@@ -565,6 +568,7 @@ func (m *Follow) CloneVT() *Follow {
 	r.ReadSeq = m.ReadSeq
 	r.ReadNumber = m.ReadNumber
 	r.ThreadTs = m.ThreadTs
+	r.JoinedSeq = m.JoinedSeq
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -712,6 +716,7 @@ func (m *Member) CloneVT() *Member {
 	r.JoinedTs = m.JoinedTs
 	r.HidesReads = m.HidesReads
 	r.ShownReadSeq = m.ShownReadSeq
+	r.HiddenReadTime = m.HiddenReadTime
 	r.Preferences = m.Preferences.CloneVT()
 	r.BlocksPeer = m.BlocksPeer
 	r.Follows = m.Follows
@@ -2078,6 +2083,28 @@ func (m *Overlay) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.DeletedTs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.DeletedTs))
+		i--
+		dAtA[i] = 0x40
+	}
+	if len(m.DeletedBy) > 0 {
+		i -= len(m.DeletedBy)
+		copy(dAtA[i:], m.DeletedBy)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.DeletedBy)))
+		i--
+		dAtA[i] = 0x3a
+	}
+	if m.Edited {
+		i--
+		if m.Edited {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
+	}
 	if len(m.PinnedBy) > 0 {
 		i -= len(m.PinnedBy)
 		copy(dAtA[i:], m.PinnedBy)
@@ -2437,6 +2464,11 @@ func (m *Follow) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.JoinedSeq != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.JoinedSeq))
+		i--
+		dAtA[i] = 0x28
+	}
 	if m.ThreadTs != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ThreadTs))
 		i--
@@ -2788,6 +2820,13 @@ func (m *Member) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.HiddenReadTime != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.HiddenReadTime))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x98
 	}
 	if len(m.Devices) > 0 {
 		for iNdEx := len(m.Devices) - 1; iNdEx >= 0; iNdEx-- {
@@ -3821,6 +3860,16 @@ func (m *Overlay) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Edited {
+		n += 2
+	}
+	l = len(m.DeletedBy)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.DeletedTs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.DeletedTs))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3954,6 +4003,9 @@ func (m *Follow) SizeVT() (n int) {
 	}
 	if m.ThreadTs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.ThreadTs))
+	}
+	if m.JoinedSeq != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.JoinedSeq))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4133,6 +4185,9 @@ func (m *Member) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.HiddenReadTime != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.HiddenReadTime))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7734,6 +7789,77 @@ func (m *Overlay) UnmarshalVT(dAtA []byte) error {
 			}
 			m.PinnedBy = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Edited", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Edited = bool(v != 0)
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DeletedBy", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.DeletedBy = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DeletedTs", wireType)
+			}
+			m.DeletedTs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.DeletedTs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8506,6 +8632,25 @@ func (m *Follow) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.ThreadTs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field JoinedSeq", wireType)
+			}
+			m.JoinedSeq = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.JoinedSeq |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -9699,6 +9844,25 @@ func (m *Member) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 19:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HiddenReadTime", wireType)
+			}
+			m.HiddenReadTime = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HiddenReadTime |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -88,6 +88,12 @@ func (id ChannelID) Overlay(seq uint64) RowKey {
 	return id.partition("o", Number(seq>>overlayBits)).Numbered(seq)
 }
 
+// Edit names a message's latest MESSAGE_EDITED. It stays when the message is deleted, or
+// a reader who had just found the message edited would show its first text.
+func (id ChannelID) Edit(seq uint64) RowKey {
+	return id.partition("d", Number(seq>>overlayBits)).Numbered(seq)
+}
+
 // Gaps is seq >> GapBits → the [Gaps] that hold the deleted messages with those seqs, in
 // the thread with a root of this ts, or for zero at the top level. A gap may reach
 // back over those of earlier rows.

@@ -70,7 +70,7 @@ func (r *Record) applyPlacement(wanted protocol.Placement, exists func(string) b
 		}
 	}
 	if wanted.Home != r.Placement.Home && len(r.Used) > 0 {
-		return protocol.Errorf(protocol.CodeConflict, "home cannot be changed from %s now that the workspace has channels", r.Placement.Home)
+		return protocol.Errorf(protocol.CodeConflict, "home cannot be changed from %s now that the workspace keeps channels, profiles or other records there", r.Placement.Home)
 	}
 	for _, region := range r.Used {
 		if !slices.Contains(wanted.Regions, region) {
