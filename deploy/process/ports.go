@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync/atomic"
 )
 
 // Loopback is the address on which local servers listen.
@@ -22,14 +23,20 @@ const (
 	portTries = 100
 )
 
-// FreePorts returns n different ports that are free for TCP and UDP on each of hosts.
+// nextPort goes round the range from a random place. A port is thus not given out twice,
+// though its server may bind it only seconds later.
+var nextPort = func() *atomic.Int64 {
+	var next atomic.Int64
+	next.Store(rand.Int64N(lastPort - firstPort))
+	return &next
+}()
+
+// FreePorts returns n ports that are free for TCP and UDP on each of hosts, and that no
+// recent call returned.
 func FreePorts(n int, hosts ...string) ([]int, error) {
 	var ports []int
 	for refused := 0; len(ports) < n; {
-		port := firstPort + rand.IntN(lastPort-firstPort)
-		if slices.Contains(ports, port) {
-			continue
-		}
+		port := firstPort + int(nextPort.Add(1)%(lastPort-firstPort))
 		if err := tryPort(port, hosts); err == nil {
 			ports = append(ports, port)
 		} else if refused++; refused == portTries {

@@ -126,3 +126,15 @@ func TestRunReportsAToolsLastWords(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAPortIsNotGivenOutTwice(t *testing.T) {
+	given := map[int]bool{}
+	for range 500 {
+		ports, err := FreePorts(1, Loopback)
+		check(t, err)
+		if given[ports[0]] {
+			t.Fatalf("%d was given out again", ports[0])
+		}
+		given[ports[0]] = true
+	}
+}
