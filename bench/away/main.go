@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
+	"github.com/dunlin-im/dunlin/bench/internal/measure"
 	"github.com/dunlin-im/dunlin/bench/internal/target"
 	"github.com/dunlin-im/dunlin/bench/internal/wire"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -39,7 +40,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 
 	fmt.Fprintf(out, "%d senders, %d messages each.\n\n", *pairs, *messages)
-	fmt.Fprintln(out, "| with | sends a second | requests received | requests a second |\n| --- | ---: | ---: | ---: |")
+	fmt.Fprintln(out, "| with | sends a second | requests received | requests a second | µs of the cores' CPU a send |\n| --- | ---: | ---: | ---: | ---: |")
 	for _, s := range scenarios() {
 		sink := new(receiver)
 		listener := httptest.NewServer(sink)
@@ -47,6 +48,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 			b := &bench{Target: t, url: listener.URL, away: target.Users(*pairs)}
 			if err := b.setUp(ctx, s); err != nil {
 				return fmt.Errorf("set up: %w", err)
+			}
+			cpuBefore, err := b.coresCPU()
+			if err != nil {
+				return err
 			}
 			began := time.Now()
 			if err := command.Each(ctx, *pairs, *pairs, func(ctx context.Context, i int) error { return b.send(ctx, i, *messages) }); err != nil {
@@ -57,7 +62,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 			if (received > 0) != s.delivers {
 				return fmt.Errorf("the receiver took %d requests", received)
 			}
-			fmt.Fprintf(out, "| %s | %.0f | %d | %.0f |\n", s.name, sendRate, received, float64(received)/last.Sub(began).Abs().Seconds())
+			cpuAfter, err := b.coresCPU()
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "| %s | %.0f | %d | %.0f | %d |\n", s.name, sendRate, received,
+				float64(received)/last.Sub(began).Abs().Seconds(), (cpuAfter-cpuBefore).Microseconds()/int64(*pairs**messages))
 			return ctx.Err()
 		})
 		if listener.Close(); err != nil {
@@ -72,6 +82,17 @@ type bench struct {
 	*target.Target
 	url  string
 	away []string
+}
+
+func (b *bench) coresCPU() (total time.Duration, _ error) {
+	for _, core := range b.Cores {
+		used, err := measure.CPUTime(core.PID())
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
 }
 
 func senderTo(user string) string { return "to-" + user }
