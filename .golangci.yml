@@ -56,6 +56,10 @@ linters:
               desc: an SDK imports only protocol
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The linter misses that an unexported method's signature is that of an interface.
+      - linters: [unparam]
+        text: '\)\.decide - '
 
 formatters:
   enable: [gofmt, goimports]

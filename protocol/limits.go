@@ -59,9 +59,10 @@ const (
 	// MaxListedUsers is the most users that an event names. A larger change of
 	// members gives only their count.
 	MaxListedUsers = 256
-	// MaxListedReactors is the most users that a reaction names, and MaxListedRepliers
-	// the most that a thread does.
-	MaxListedReactors, MaxListedRepliers = 100, 50
+	// MaxListedReactors is the most users that a reaction names.
+	MaxListedReactors = 100
+	// MaxListedRepliers is the most users that a thread names.
+	MaxListedRepliers = 50
 	// MaxTypingMembers is the largest channel in which typing is shown.
 	MaxTypingMembers = 1000
 	// MaxQueueBytes bounds what waits for one connection. A reader that falls

@@ -36,8 +36,8 @@ type Backend interface {
 // parallelReads bounds one request's reads in flight. In a cluster each is a round trip.
 const parallelReads = 32
 
-// each calls read for every item, side by side, and returns the results in order.
-func each[In, Out any](ctx context.Context, items []In, read func(context.Context, In) (Out, error)) ([]Out, error) {
+// Each calls read for every item, side by side, and returns the results in order.
+func Each[In, Out any](ctx context.Context, items []In, read func(context.Context, In) (Out, error)) ([]Out, error) {
 	results := make([]Out, len(items))
 	reading, ctx := errgroup.WithContext(ctx)
 	for first := range min(len(items), parallelReads) {

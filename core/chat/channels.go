@@ -126,7 +126,7 @@ func (s *Service) Summarize(ctx context.Context, views []*channel.View) ([]proto
 			partial = append(partial, i)
 		}
 	}
-	_, err := each(ctx, partial, func(ctx context.Context, i int) (_ struct{}, err error) {
+	_, err := Each(ctx, partial, func(ctx context.Context, i int) (_ struct{}, err error) {
 		channels[i].UnreadCount, channels[i].MentionCount, err = s.history(views[i]).Counts(ctx)
 		return struct{}{}, err
 	})

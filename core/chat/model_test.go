@@ -139,7 +139,7 @@ func (m *model) start(want protocol.Code, start func(shard.Replier) error, then 
 }
 
 func (m *model) post(root *post, want protocol.Code) {
-	p := &post{now: m.rig.now, author: pick(m, writers), text: m.newText(), root: root, era: m.era, reactions: make(map[string]bool)}
+	p := &post{now: m.Now, author: pick(m, writers), text: m.newText(), root: root, era: m.era, reactions: make(map[string]bool)}
 	send := &protocol.SendRequest{ChannelID: modelChannel, Text: p.text}
 	if root != nil {
 		send.ThreadTS = root.TS

@@ -73,7 +73,7 @@ func (s *Service) sweep(ctx context.Context, id store.ChannelID) error {
 
 func (s *Service) expireDelivered(ctx context.Context, view *channel.View) error {
 	users := userIDs(view.Members)
-	devices, err := each(ctx, users, func(ctx context.Context, user string) ([]string, error) {
+	devices, err := Each(ctx, users, func(ctx context.Context, user string) ([]string, error) {
 		return s.People.Devices(ctx, view.ID.Workspace, user)
 	})
 	if err != nil {

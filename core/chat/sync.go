@@ -112,7 +112,7 @@ func (s *Service) readParts(ctx context.Context, p *syncPage) ([]syncPart, error
 	if err != nil {
 		return nil, err
 	}
-	return each(ctx, views, func(ctx context.Context, view *channel.View) (part syncPart, err error) {
+	return Each(ctx, views, func(ctx context.Context, view *channel.View) (part syncPart, err error) {
 		part.view = view
 		cursor, known := p.request.Cursors[view.ID.ID]
 		if view.Member == nil {

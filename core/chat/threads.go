@@ -124,7 +124,7 @@ func (s *Service) Threads(ctx context.Context, c channel.Caller, page Page) (*pr
 		return nil, err
 	}
 	views = slices.DeleteFunc(views, func(v *channel.View) bool { return !v.Member.Follows })
-	lists, err := each(ctx, views, func(ctx context.Context, view *channel.View) ([]followed, error) { return s.followedIn(ctx, c, view) })
+	lists, err := Each(ctx, views, func(ctx context.Context, view *channel.View) ([]followed, error) { return s.followedIn(ctx, c, view) })
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func (s *Service) Threads(ctx context.Context, c channel.Caller, page Page) (*pr
 	if limit := min(page.limit(protocol.DefaultPageItems), protocol.DefaultPageItems); len(all) > limit {
 		all, result.Paging = all[:limit], all[limit-1].activity().more()
 	}
-	result.Threads, err = each(ctx, all, func(ctx context.Context, f followed) (protocol.ThreadView, error) {
+	result.Threads, err = Each(ctx, all, func(ctx context.Context, f followed) (protocol.ThreadView, error) {
 		h := s.history(f.view)
 		roots, err := h.EventsAt(ctx, []uint64{f.rootSeq})
 		if err != nil {

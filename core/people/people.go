@@ -7,12 +7,10 @@
 package people
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/chat"
@@ -24,8 +22,6 @@ import (
 const (
 	// cachedPeople bounds the users whose standing is known without a read.
 	cachedPeople = 1 << 18
-	// parallelReads bounds one request's reads in flight.
-	parallelReads = 32
 )
 
 // Config is what a [Service] needs.
@@ -84,18 +80,3 @@ func own(c channel.Caller, user, what string) (ID, error) {
 }
 
 func speaksFor(c channel.Caller, user string) bool { return c.User == user || c.Role.ManagesChannels() }
-
-// Each calls read for every item, side by side, and returns the results in order.
-func Each[In, Out any](ctx context.Context, items []In, read func(context.Context, In) (Out, error)) ([]Out, error) {
-	results := make([]Out, len(items))
-	reading, ctx := errgroup.WithContext(ctx)
-	for first := range min(len(items), parallelReads) {
-		reading.Go(func() (err error) {
-			for i := first; i < len(items) && err == nil; i += parallelReads {
-				results[i], err = read(ctx, items[i])
-			}
-			return err
-		})
-	}
-	return results, reading.Wait()
-}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -172,7 +173,7 @@ func (s *Service) All(ctx context.Context, workspace string, users []string) ([]
 			missing = append(missing, i)
 		}
 	}
-	_, err := Each(ctx, missing, func(ctx context.Context, i int) (_ struct{}, err error) {
+	_, err := chat.Each(ctx, missing, func(ctx context.Context, i int) (_ struct{}, err error) {
 		all[i], err = s.Get(ctx, ID{workspace, users[i]})
 		return struct{}{}, err
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -27,7 +28,7 @@ func (s *Service) Users(ctx context.Context, c channel.Caller, wanted *protocol.
 	if err := wanted.Validate(); err != nil {
 		return nil, err
 	}
-	users, err := Each(ctx, wanted.UserIDs, func(ctx context.Context, user string) (protocol.User, error) {
+	users, err := chat.Each(ctx, wanted.UserIDs, func(ctx context.Context, user string) (protocol.User, error) {
 		found, err := s.User(ctx, c, user)
 		return *found, err
 	})

@@ -53,8 +53,8 @@ func Read[T any](ctx context.Context, registry store.Registry, name store.Record
 	return decode[T](stored)
 }
 
-// update is [store.Update] for a T.
-func update[T any](ctx context.Context, registry store.Registry, name store.RecordName, edit func(*T) error) (value T, err error) {
+// Update is [store.Update] for a T.
+func Update[T any](ctx context.Context, registry store.Registry, name store.RecordName, edit func(*T) error) (value T, err error) {
 	_, err = store.Update(ctx, registry, name, func(old []byte) (_ []byte, err error) {
 		if value, err = decode[T](old); err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func change[T any](ctx context.Context, s *Service, name store.RecordName, edit 
 	if err != nil {
 		return value, err
 	}
-	return update(ctx, s.Peers.RegistryIn(home), name, edit)
+	return Update(ctx, s.Peers.RegistryIn(home), name, edit)
 }
 
 // named is a record with its name in its group.

@@ -118,7 +118,7 @@ func (s *Service) Resolve(ctx context.Context, c channel.Caller, id string, requ
 	if err != nil {
 		return nil, err
 	}
-	report, err := update(ctx, s.Chat.Backend, reportName(c.Workspace, id, true), func(r *protocol.Report) error {
+	report, err := Update(ctx, s.Chat.Backend, reportName(c.Workspace, id, true), func(r *protocol.Report) error {
 		if r.ID == "" && open.ID == "" {
 			return protocol.Errorf(protocol.CodeNotFound, "there is no report %q", id)
 		}
@@ -131,7 +131,7 @@ func (s *Service) Resolve(ctx context.Context, c channel.Caller, id string, requ
 	if err != nil {
 		return nil, err
 	}
-	_, err = update(ctx, s.Chat.Backend, ID{c.Workspace, report.ReporterID}.Record(filedRecord), func(all *[]filed) error {
+	_, err = Update(ctx, s.Chat.Backend, ID{c.Workspace, report.ReporterID}.Record(filedRecord), func(all *[]filed) error {
 		if i := slices.IndexFunc(*all, func(f filed) bool { return f.ID == id }); i >= 0 {
 			(*all)[i].Closed = true
 		}

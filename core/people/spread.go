@@ -126,7 +126,7 @@ func (s *Service) awayRegions(tenant *workspace.Workspace) []string {
 func (s *Service) copyTo(ctx context.Context, region string, id ID, r restriction) error {
 	ctx, cancel := context.WithTimeout(ctx, regionTimeout)
 	defer cancel()
-	_, err := update(ctx, s.Peers.RegistryIn(region), restrictionName(id), func(copied *restriction) error {
+	_, err := Update(ctx, s.Peers.RegistryIn(region), restrictionName(id), func(copied *restriction) error {
 		if r.Revision > copied.Revision {
 			*copied = r
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -141,7 +142,7 @@ func (t *Tracker) keepStoring(ctx context.Context) {
 
 // store makes no synced write.
 func (t *Tracker) store(ctx context.Context, batch news) error {
-	_, err := people.Each(ctx, slices.Collect(maps.Keys(batch.Seen)), func(ctx context.Context, user string) (none struct{}, _ error) {
+	_, err := chat.Each(ctx, slices.Collect(maps.Keys(batch.Seen)), func(ctx context.Context, user string) (none struct{}, _ error) {
 		id := people.ID{Workspace: batch.Workspace, User: user}
 		// Another core may have seen the user later.
 		if before, err := t.stored(ctx, id); err != nil || before >= batch.Seen[user] {

@@ -117,7 +117,7 @@ func (t *Tracker) lastSeen(ctx context.Context, workspace string, users []string
 		return nil, err
 	}
 	now := t.Chat.Now()
-	latest, err := people.Each(ctx, users, func(ctx context.Context, user string) (protocol.TS, error) {
+	latest, err := chat.Each(ctx, users, func(ctx context.Context, user string) (protocol.TS, error) {
 		if isOnline(seen[user], now) {
 			return 0, nil
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -44,7 +45,7 @@ func (t *Tracker) keepWatching(ctx context.Context) {
 			continue
 		}
 		now := t.Chat.Now()
-		_, _ = people.Each(ctx, t.watches.toRead(now), func(ctx context.Context, r reading) (none struct{}, _ error) {
+		_, _ = chat.Each(ctx, t.watches.toRead(now), func(ctx context.Context, r reading) (none struct{}, _ error) {
 			t.read(ctx, r, now)
 			return none, nil
 		})
@@ -56,7 +57,7 @@ func (t *Tracker) judgeAll(ctx context.Context, hearings []*hearing, now time.Ti
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
 	q := t.newInquiry()
-	_, _ = people.Each(ctx, hearings, func(ctx context.Context, h *hearing) (none struct{}, _ error) {
+	_, _ = chat.Each(ctx, hearings, func(ctx context.Context, h *hearing) (none struct{}, _ error) {
 		caller := channel.Caller{Identity: h.watch.Viewer, Settings: h.watch.Workspace.Settings()}
 		for i := range h.cases {
 			verdict, err := q.judge(ctx, caller, h.cases[i].shown.UserID)

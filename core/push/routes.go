@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -62,7 +63,7 @@ func (s *Service) withDevices(ctx context.Context, workspace string, users []str
 	if unknown == nil {
 		return found, nil
 	}
-	read, err := people.Each(ctx, unknown, s.readRoutes)
+	read, err := chat.Each(ctx, unknown, s.readRoutes)
 	return append(found, slices.DeleteFunc(read, func(r recipient) bool { return len(r.routes) == 0 })...), err
 }
 

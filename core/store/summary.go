@@ -34,8 +34,11 @@ const (
 	PartLast  Part = 'l'
 )
 
+// PartCount is how many parts there are.
+const PartCount = 4
+
 // AllParts returns every part, in order.
-func AllParts() [4]Part { return [...]Part{PartHead, PartInfo, PartMarks, PartLast} }
+func AllParts() [PartCount]Part { return [...]Part{PartHead, PartInfo, PartMarks, PartLast} }
 
 // Parts yields the parts that are not nil.
 func (s *Summary) Parts() iter.Seq2[Part, Record] {

@@ -29,7 +29,7 @@ type model struct {
 	*server
 	seed     uint64
 	random   *rand.Rand
-	handsets   []*handset
+	handsets []*handset
 	channels []string
 	sent     []sentBy
 }

@@ -22,7 +22,7 @@ func (r *replica) apply(user string, event protocol.Event) {
 		repliers := root.ReplyUserIDs
 		if root.Thread = *event.ThreadNow; event.Type == protocol.TypeMessage {
 			if root.ReplyUserIDs = repliers; !slices.Contains(repliers, event.UserID) {
-				root.ReplyUserIDs = append(repliers, event.UserID)
+				root.ReplyUserIDs = append(root.ReplyUserIDs, event.UserID)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // keysPerSeat are one for each part of the summary, and the member's.
-var keysPerSeat = len(store.AllParts()) + 1
+const keysPerSeat = store.PartCount + 1
 
 // Seats implements [store.Channels]. It costs one round trip if every seat is cached.
 func (s *Store) Seats(ctx context.Context, shard int, workspace string, ids []string, user string) ([]store.Seat, error) {

@@ -49,11 +49,7 @@ func testRegistryLists(t *testing.T, f *fixture) {
 	must(store.Update(t.Context(), f, in("g", "c"), func([]byte) ([]byte, error) { return []byte("=c"), nil }))(t)
 	check(t, f.Put(t.Context(), in("g2", "d"), []byte("=d")))
 	for after, want := range map[string]string{"": "a=a ab=ab b=b ", "a": "ab=ab b=b c=c ", "b": "c=c ", "c": ""} {
-		got := ""
-		for _, entry := range must(f.List(t.Context(), in("g", after), 3))(t) {
-			got += string(entry.Name) + string(entry.Value) + " "
-		}
-		if got != want {
+		if got := spell(must(f.List(t.Context(), in("g", after), 3))(t)); got != want {
 			t.Errorf("List after %q = %q, want %q", after, got, want)
 		}
 	}

@@ -1,10 +1,19 @@
 package storetest
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
+
+func spell(entries []*store.Entry) string {
+	var text []byte
+	for _, entry := range entries {
+		text = fmt.Appendf(text, "%s%s ", entry.Name, entry.Value)
+	}
+	return string(text)
+}
 
 func testRows(t *testing.T, f *fixture) {
 	// The first partition's key ends in 0xff, and the second's starts with the third's.
@@ -18,11 +27,7 @@ func testRows(t *testing.T, f *fixture) {
 	want := func(want string) func([]*store.Entry, error) {
 		return func(entries []*store.Entry, err error) {
 			t.Helper()
-			got := ""
-			for _, entry := range must(entries, err)(t) {
-				got += string(entry.Name) + string(entry.Value) + " "
-			}
-			if got != want {
+			if got := spell(must(entries, err)(t)); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}
