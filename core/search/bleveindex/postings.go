@@ -168,7 +168,11 @@ func (p *postings) withPrefix(among *roaring.Bitmap, prefix string) bounds {
 }
 
 func (p *postings) inChannels(among *roaring.Bitmap, workspace string, channels index.Channels) bounds {
-	if uint64(len(channels))*documentsPerLookup > among.GetCardinality() {
+	affordable := int(among.GetCardinality() / documentsPerLookup)
+	if b, ok := p.withoutOtherChannels(among, workspace, channels, min(affordable, len(channels))); ok {
+		return b
+	}
+	if len(channels) > affordable {
 		return atMost(among)
 	}
 	var whole, partly []*roaring.Bitmap
@@ -183,6 +187,25 @@ func (p *postings) inChannels(among *roaring.Bitmap, workspace string, channels 
 	}
 	sure := within(among, whole)
 	return bounds{sure, roaring.Or(sure, within(among, partly))}
+}
+
+// withoutOtherChannels is inChannels by way of the segment's own channels, which is
+// quicker when they are fewer. It gives up after so many lookups.
+func (p *postings) withoutOtherChannels(among *roaring.Bitmap, workspace string, channels index.Channels, lookups int) (bounds, bool) {
+	var others, partly []*roaring.Bitmap
+	prefix := channelEntry(workspace, "")
+	for entry := range p.between(prefix, prefix+"\xff") {
+		if lookups--; lookups < 0 {
+			return bounds{}, false
+		}
+		if after, named := channels[entry.Term[len(prefix):]]; !named {
+			others = append(others, p.of(entry.Term))
+		} else if after > 0 {
+			partly = append(partly, p.of(entry.Term))
+		}
+	}
+	maybe := roaring.AndNot(among, roaring.FastOr(others...))
+	return bounds{roaring.AndNot(maybe, roaring.FastOr(partly...)), maybe}, true
 }
 
 // within returns those of among that are in any of the lists.

@@ -13,7 +13,8 @@ import (
 
 // EqualsScan fills an engine that has no generations with a corpus, and checks that each
 // of count [Queries] gives the total of a plain scan, and the same hits in the same order,
-// page by page up to [index.MaxTotal]. Every other query is by relevance.
+// page by page up to [index.MaxTotal]. Every other query is by relevance, and every third
+// is a member's, who may read only some channels.
 func EqualsScan(ctx context.Context, s Subject, lines []Line, count int) error {
 	if err := errors.Join(s.Create(ctx, first), s.Promote(ctx, first)); err != nil {
 		return err
@@ -30,6 +31,7 @@ func EqualsScan(ctx context.Context, s Subject, lines []Line, count int) error {
 		corpus[i] = scanned{d.Key, d.Terms.Split(), d.Tags.Split()}
 	}
 	asker := query.Asker{Now: corpusStart, ChannelsNamed: func(string) []string { return nil }}
+	permitted := someChannels(docs)
 	found := 0
 	for i, text := range Queries(1, lines, count) {
 		q, err := query.Parse(text, asker)
@@ -37,6 +39,9 @@ func EqualsScan(ctx context.Context, s Subject, lines []Line, count int) error {
 			return err
 		}
 		r := index.Request{Workspace: workspace, Query: q.Match()}
+		if i%3 == 0 {
+			r.Query = index.All{r.Query, permitted}
+		}
 		if i%2 == 0 {
 			r.Boosts = q.Boosts()
 		}
@@ -50,6 +55,24 @@ func EqualsScan(ctx context.Context, s Subject, lines []Line, count int) error {
 		return fmt.Errorf("only %d of %d queries match anything, which shows too little", found, count)
 	}
 	return nil
+}
+
+// someChannels leaves out a few of the corpus's channels, hides the start of a few, and
+// adds as many that are empty.
+func someChannels(docs []index.Document) index.Channels {
+	permitted, seen := index.Channels{}, 0
+	for _, d := range docs {
+		if d.Seq > 1 {
+			continue
+		}
+		permitted[d.Channel+"-empty"] = 0
+		if seen++; seen%5 == 1 && seen < index.MaxFloors {
+			permitted[d.Channel] = 20
+		} else if seen%5 != 0 {
+			permitted[d.Channel] = 0
+		}
+	}
+	return permitted
 }
 
 func comparePages(ctx context.Context, s Subject, r index.Request, want []index.Hit) error {
