@@ -76,7 +76,7 @@ func (d *rawDevice) send(channel string) {
 
 // connect runs one connection to its end.
 func (d *rawDevice) connect(ctx context.Context, edge *launcher.Node) {
-	conn, _, err := websocket.Dial(ctx, "ws://"+edge.Listen+protocol.ConnectPath, nil)
+	conn, _, err := websocket.Dial(ctx, "ws://"+edge.Listen+protocol.ConnectPath, nil) //nolint:bodyclose // the library closes it
 	if err != nil {
 		return
 	}
