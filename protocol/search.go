@@ -2,9 +2,9 @@ package protocol
 
 // Limits on a search.
 const (
-	// MaxQueryChars bounds a query, in Unicode code points.
+	// MaxQueryChars bounds what is read of a query, in Unicode code points.
 	MaxQueryChars = 2000
-	// MaxQueryWords bounds a query's words, phrases and filters.
+	// MaxQueryWords bounds the words, phrases and filters that are read.
 	MaxQueryWords = 150
 	// MaxSearchChannels bounds a search's channel_ids.
 	MaxSearchChannels = 10_000
@@ -67,6 +67,7 @@ type SearchPage struct {
 	Messages       []SearchHit `json:"messages"`
 	Total          int         `json:"total" doc:"How many messages that the caller may read match, on all pages. Counting stops at 10,000."`
 	Incomplete     bool        `json:"incomplete,omitzero" doc:"A lost or new index is still being filled from history, so older messages may be missing."`
+	Shortened      bool        `json:"query_shortened,omitzero" doc:"The query went on past a limit, so only its start was used."`
 	MissingRegions []string    `json:"missing_regions,omitempty" doc:"Regions that did not answer, whose messages are left out."`
 	Paging
 }

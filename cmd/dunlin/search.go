@@ -55,6 +55,9 @@ func (c *searchCommand) Run(ctx context.Context, streams console) error {
 		}
 		if printed += len(page.Messages); printed == c.Limit || !page.HasMore {
 			fmt.Fprintf(streams.err, "%d of %d found.\n", printed, page.Total)
+			if page.Shortened {
+				fmt.Fprintln(streams.err, "The query is long, so only its start was used.")
+			}
 			if page.Incomplete {
 				fmt.Fprintln(streams.err, "The index is still being built, so older messages may be missing.")
 			}

@@ -110,14 +110,16 @@ func (p *pager) add(hit index.Hit, in *present) bool {
 }
 
 func (p *pager) finish(more bool) *protocol.SearchPage {
-	if more {
-		p.page.Paging = protocol.Paging{HasMore: true, NextCursor: formatCursor(&p.Request, p.After)}
-	}
 	switch {
-	case !more && p.Request.Cursor == "":
+	case p.Request.Cursor != "":
+		p.page.Total = max(p.page.Total, len(p.page.Messages))
+	case !more:
 		p.page.Total = len(p.page.Messages)
 	case p.page.Total < index.MaxTotal:
 		p.page.Total = max(p.page.Total-p.stale, len(p.page.Messages))
+	}
+	if more {
+		p.page.Paging = protocol.Paging{HasMore: true, NextCursor: formatCursor(&p.Request, p.page.Total, p.After)}
 	}
 	return &p.page
 }

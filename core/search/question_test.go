@@ -54,12 +54,12 @@ func TestAMemberOfThousandsOfChannelsMayReadEachMessageInOnePart(t *testing.T) {
 }
 
 func FuzzCursor(f *testing.F) {
-	f.Add(formatCursor(&protocol.SearchRequest{}, &index.Hit{Rank: 3, TS: 1798873457000100, Channel: "general"}))
-	f.Add(formatCursor(&protocol.SearchRequest{Sort: protocol.ByNewest}, &index.Hit{Channel: "a"}))
+	f.Add(formatCursor(&protocol.SearchRequest{}, 7, &index.Hit{Rank: 3, TS: 1798873457000100, Channel: "general"}))
+	f.Add(formatCursor(&protocol.SearchRequest{Sort: protocol.ByNewest}, 0, &index.Hit{Channel: "a"}))
 	f.Fuzz(func(t *testing.T, cursor string) {
 		request := &protocol.SearchRequest{Cursor: cursor}
-		last, err := parseCursor(request)
-		if err != nil && !protocol.HasCode(err, protocol.CodeInvalidArgument) || last != nil && formatCursor(request, last) != cursor {
+		last, total, err := parseCursor(request)
+		if err != nil && !protocol.HasCode(err, protocol.CodeInvalidArgument) || last != nil && formatCursor(request, total, last) != cursor {
 			t.Errorf("%q gives %+v, %v", cursor, last, err)
 		}
 	})

@@ -10,17 +10,22 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// maxNames bounds the names after "in:" that one query looks up.
+// maxNames bounds the names after "in:" that one query looks up. Later ones count as ids.
 const maxNames = 20
 
 // prepare reads the query, and finds out what the caller may read at this moment.
 func (p *pager) prepare(ctx context.Context) (err error) {
 	p.Named = map[string][]string{}
-	if _, err := p.parse(func(name string) []string { p.Named[name] = nil; return nil }); err != nil {
-		return err
+	noteName := func(name string) []string {
+		if _, known := p.Named[name]; !known && len(p.Named) == maxNames {
+			p.page.Shortened = true
+		} else {
+			p.Named[name] = nil
+		}
+		return nil
 	}
-	if len(p.Named) > maxNames {
-		return protocol.Errorf(protocol.CodeTooLarge, "query names more than %d channels; channel_ids takes more", maxNames)
+	if _, err := p.parse(noteName); err != nil {
+		return err
 	}
 	p.Everything, p.Public = p.caller.Role.ManagesChannels(), p.caller.CheckBrowse() == nil
 	var mine []*channel.View
@@ -42,7 +47,7 @@ func (p *pager) prepare(ctx context.Context) (err error) {
 		}
 	}
 	if p.query, err = p.parse(p.named); err == nil {
-		p.matches = p.match(p.query)
+		p.matches, p.page.Shortened = p.match(p.query), p.page.Shortened || p.query.Shortened
 	}
 	return err
 }

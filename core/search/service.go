@@ -41,11 +41,11 @@ func (s *Service) Search(ctx context.Context, c channel.Caller, regions []string
 	if err := request.Validate(); err != nil {
 		return nil, err
 	}
-	after, err := parseCursor(request)
+	after, total, err := parseCursor(request)
 	if err != nil {
 		return nil, err
 	}
-	p := &pager{Service: s, caller: c, room: protocol.MaxPageBytes, page: protocol.SearchPage{Messages: []protocol.SearchHit{}}}
+	p := &pager{Service: s, caller: c, room: protocol.MaxPageBytes, page: protocol.SearchPage{Messages: []protocol.SearchHit{}, Total: total}}
 	p.question = question{Workspace: c.Workspace, User: c.User, Request: *request, Now: protocol.TSOf(s.chat.Now()), After: after}
 	if err := p.prepare(ctx); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s *Service) Search(ctx context.Context, c channel.Caller, regions []string
 		if err != nil {
 			return nil, err
 		}
-		if round == 0 {
+		if round == 0 && request.Cursor == "" {
 			p.page.Total = found.Total
 		}
 		left, err := p.take(ctx, found.Hits[:min(len(found.Hits), p.Limit-1)])

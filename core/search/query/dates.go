@@ -59,8 +59,10 @@ func moment(field, value string, now time.Time) (start, end protocol.TS, err err
 	if start, end, ok := period(value, now); ok {
 		return start, end, nil
 	}
-	if at, err := time.Parse(time.RFC3339, value); err == nil {
-		return protocol.TSOf(at), protocol.TSOf(at) + 1, nil
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime} {
+		if at, err := time.ParseInLocation(layout, value, now.Location()); err == nil {
+			return protocol.TSOf(at), protocol.TSOf(at) + 1, nil
+		}
 	}
 	if ts, err := protocol.ParseTS(value); err == nil {
 		return ts, ts + 1, nil

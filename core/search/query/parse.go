@@ -30,6 +30,8 @@ type Query struct {
 	authors, channels index.Any
 	// unfindable says that something was asked for that has no terms, such as "?!".
 	unfindable bool
+	// Shortened says that the text went on past the limits, and the rest was left out.
+	Shortened bool
 }
 
 // run is terms that must be consecutive.
@@ -46,19 +48,23 @@ func (r run) query() index.Query {
 	return index.Phrase(index.Join(r.terms...))
 }
 
-// Parse reads a query. Any text within the limits is one: what is not a usable
+// Parse reads a query. Any text as long as a message is one: what is not a usable
 // filter is words, and a quotation that is never closed ends with the text.
 func Parse(text string, asker Asker) (*Query, error) {
-	if utf8.RuneCountInString(text) > protocol.MaxQueryChars {
-		return nil, protocol.Errorf(protocol.CodeTooLarge, "query is longer than %d characters", protocol.MaxQueryChars)
-	}
 	q := &Query{}
-	for clauses := 0; ; clauses++ {
-		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
-			return q, nil
+	if length := utf8.RuneCountInString(text); length > protocol.MaxTextChars {
+		return nil, protocol.Errorf(protocol.CodeTooLarge, "query is longer than %d characters", protocol.MaxTextChars)
+	} else if length > protocol.MaxQueryChars {
+		// Half a word would match nothing.
+		text, q.Shortened = string([]rune(text)[:protocol.MaxQueryChars]), true
+		if end := strings.LastIndexFunc(text, unicode.IsSpace); end > 0 {
+			text = text[:end]
 		}
-		if clauses == protocol.MaxQueryWords {
-			return nil, protocol.Errorf(protocol.CodeTooLarge, "query has more than %d words, phrases and filters; put a long passage in quotes", protocol.MaxQueryWords)
+	}
+	for clauses := 0; ; clauses++ {
+		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" || clauses == protocol.MaxQueryWords {
+			q.Shortened = q.Shortened || text != ""
+			return q, nil
 		}
 		var c clause
 		c, text = cutClause(text)

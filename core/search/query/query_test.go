@@ -102,7 +102,10 @@ func TestHighlights(t *testing.T) {
 func TestLimits(t *testing.T) {
 	for _, text := range []string{strings.Repeat("é", protocol.MaxQueryChars), strings.Repeat("a ", protocol.MaxQueryWords)} {
 		parse(t, text)
-		if _, err := Parse(text+"a", asker); err == nil || protocol.AsError(err).Code != protocol.CodeTooLarge {
+		if q, err := Parse(text+"a", asker); err != nil || !q.Shortened {
+			t.Errorf("a query just past a limit gave %v, and was not shortened", err)
+		}
+		if _, err := Parse(text+strings.Repeat("a", protocol.MaxTextChars), asker); err == nil || protocol.AsError(err).Code != protocol.CodeTooLarge {
 			t.Errorf("a query past a limit gives %v", err)
 		}
 	}
