@@ -39,6 +39,32 @@ func CheckFileName(name string) error {
 	return cmp.Or(checkPrintable(field, name), checkChars(field, name, MaxFileNameChars))
 }
 
+// FileIDs names uploads. In JSON each is an id, or an object with one, such as a [File].
+type FileIDs []string
+
+// UnmarshalJSON takes both forms.
+func (ids *FileIDs) UnmarshalJSON(data []byte) error {
+	var items []RawJSON
+	if Unmarshal(data, &items) != nil {
+		return Errorf(CodeMalformed, `field "files" must be an array`)
+	}
+	*ids = nil
+	for _, item := range items {
+		var file struct {
+			ID string `json:"id"`
+		}
+		var into any = &file.ID
+		if item.Kind() == '{' {
+			into = &file
+		}
+		if Unmarshal(item, into) != nil || file.ID == "" {
+			return Errorf(CodeMalformed, "each of files must be an upload's id, or an object with that id")
+		}
+		*ids = append(*ids, file.ID)
+	}
+	return nil
+}
+
 // FileLink gives a file to a page, which cannot put a token on an image or a video.
 // Whoever holds it reads the file as the user who asked for it.
 type FileLink struct {

@@ -49,7 +49,7 @@ type SendRequest struct {
 	AsUser         string    `json:"as_user,omitzero" doc:"Post as this member. Needs the server or admin role."`
 	ThreadTS       TS        `json:"thread_ts,omitzero" doc:"Reply in the thread of this message, whether it is the root or a reply."`
 	Blocks         []RawJSON `json:"blocks,omitempty" doc:"The app's own rich content."`
-	Files          []string  `json:"files,omitempty" doc:"The ids of the sender's uploads."`
+	Files          FileIDs   `json:"files,omitempty" doc:"The sender's uploads: each an id, or an object of which only the id is read."`
 	Metadata       RawJSON   `json:"metadata,omitzero" doc:"The app's own data."`
 }
 

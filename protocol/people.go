@@ -62,6 +62,12 @@ type User struct {
 	Profile
 }
 
+// ProfileRequest replaces a profile. A [User] that was read is one as it stands.
+type ProfileRequest struct {
+	ID string `json:"id,omitzero" doc:"If given, it must be the id in the path."`
+	Profile
+}
+
 // UsersRequest names the users on a screen.
 type UsersRequest struct {
 	UserIDs []string `json:"user_ids" doc:"Up to 256."`

@@ -28,7 +28,9 @@ func (s *Service) CreateChannel(ctx context.Context, c channel.Caller, request *
 	if create.Pair() != nil {
 		id, result, err = s.openDM(ctx, id, create)
 	} else if err = create.Allowed(); err == nil { // before a region is claimed for it
-		result, err = s.create(ctx, id, create)
+		if create.Members, err = s.withoutBlockers(ctx, c, create.Members); err == nil {
+			result, err = s.create(ctx, id, create)
+		}
 	}
 	if err != nil {
 		return nil, false, err

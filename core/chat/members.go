@@ -17,13 +17,33 @@ func (s *Service) AddMembers(ctx context.Context, c channel.Caller, channelID st
 	if err := add.Validate(); err != nil {
 		return nil, err
 	}
+	users, err := s.withoutBlockers(ctx, c, add.UserIDs)
+	if err != nil {
+		return nil, err
+	}
+	commands := channel.NewAddMembers(c, users)
+	if len(users) < len(add.UserIDs) {
+		// Adding nobody takes the right to add others, which those who remain may not.
+		nobody := &channel.AddMembers{Caller: c}
+		nobody.RelayKey = ""
+		commands = slices.Insert(commands, 0, nobody)
+	}
 	changed := &protocol.MembersChanged{ChannelID: channelID}
-	for _, command := range channel.NewAddMembers(c, add.UserIDs) {
+	for _, command := range commands {
 		if err := s.changeMembers(ctx, command, changed); err != nil {
 			return nil, err
 		}
 	}
 	return changed, nil
+}
+
+// withoutBlockers returns those of users whom the caller may bring into a channel.
+func (s *Service) withoutBlockers(ctx context.Context, c channel.Caller, users []string) ([]string, error) {
+	if c.Role.ManagesChannels() || slices.Equal(users, []string{c.User}) {
+		return users, nil
+	}
+	blockers, err := s.People.Blockers(ctx, c.Workspace, users, c.User)
+	return slices.DeleteFunc(slices.Clone(users), func(user string) bool { return blockers[user] }), err
 }
 
 // RemoveMember takes a user out of a channel.

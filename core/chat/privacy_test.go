@@ -18,6 +18,12 @@ func (oneDevice) Disabled(context.Context, string, []string) (map[string]bool, e
 	return nil, nil
 }
 
+func (oneDevice) Blockers(context.Context, string, []string, string) (map[string]bool, error) {
+	return nil, nil
+}
+
+func (oneDevice) KnownEnabled(string, string) bool { return true }
+
 func (oneDevice) Devices(_ context.Context, _, user string) ([]string, error) {
 	return map[string][]string{"ann": {"phone"}}[user], nil
 }

@@ -18,10 +18,32 @@ func (s *Service) StartSend(c channel.Caller, send *protocol.SendRequest, replie
 		return err
 	}
 	post := &channel.Post{Caller: c, Request: send}
-	if !s.needsScreening(c.Workspace, send.Files) {
+	screened := s.needsScreening(c.Workspace, send.Files)
+	doubted := send.AsUser != "" && !s.People.KnownEnabled(c.Workspace, send.AsUser)
+	if !screened && !doubted {
 		return s.enqueue(send.ChannelID, post, replier, nil)
 	}
-	return s.enqueue(send.ChannelID, post, replier, func(ctx context.Context) error { return s.screenPost(ctx, post) })
+	return s.enqueue(send.ChannelID, post, replier, func(ctx context.Context) (err error) {
+		if doubted {
+			err = s.checkAuthorEnabled(ctx, post)
+		}
+		if screened && err == nil {
+			err = s.screenPost(ctx, post)
+		}
+		return err
+	})
+}
+
+// checkAuthorEnabled does not answer user_disabled, which tells a client to stop altogether.
+func (s *Service) checkAuthorEnabled(ctx context.Context, post *channel.Post) error {
+	if err := post.CheckAuthor(); err != nil {
+		return err
+	}
+	disabled, err := s.People.Disabled(ctx, post.Workspace, []string{post.Author()})
+	if disabled[post.Author()] {
+		return protocol.Errorf(protocol.CodeForbidden, "as_user names %q, whom an admin has disabled", post.Author())
+	}
+	return err
 }
 
 func (s *Service) screenPost(ctx context.Context, post *channel.Post) error {

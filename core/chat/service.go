@@ -42,6 +42,10 @@ type Service struct {
 type People interface {
 	// Blocks reports whether blocker blocks blocked.
 	Blocks(ctx context.Context, workspace, blocker, blocked string) (bool, error)
+	// Blockers says which of users block blocked. More users take no more reads.
+	Blockers(ctx context.Context, workspace string, users []string, blocked string) (map[string]bool, error)
+	// KnownEnabled reports, without waiting, whether a user is known not to be disabled.
+	KnownEnabled(workspace, user string) bool
 	// Disabled returns those of users who are.
 	Disabled(ctx context.Context, workspace string, users []string) (map[string]bool, error)
 	// Devices returns the names of the user's devices that were seen within

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -21,8 +22,11 @@ func (s *Service) SetBlock(ctx context.Context, c channel.Caller, block protocol
 	if _, err := s.changePrivacy(ctx, id, func(p *privacy) error { return p.setBlock(block) }); err != nil {
 		return nil, err
 	}
-	// Two devices may block and unblock at once. The DM ends up as the record does.
+	// Two devices may block and unblock at once. The index and the DM end up as the record does.
 	for blocked := block.Blocked; ; blocked = !blocked {
+		if err := s.indexBlock(ctx, blockerName(id, block.UserID), blocked); err != nil {
+			return nil, err
+		}
 		if err := s.Chat.BlockDM(ctx, c.Workspace, c.User, block.UserID, blocked); err != nil {
 			return nil, err
 		}
@@ -31,6 +35,21 @@ func (s *Service) SetBlock(ctx context.Context, c channel.Caller, block protocol
 			return &block, err
 		}
 	}
+}
+
+// blockerName names a block in the index of those who block one user.
+func blockerName(blocker ID, blocked string) store.RecordName {
+	return store.RecordName{Workspace: blocker.Workspace, Group: "blockers/" + blocked, Name: blocker.User}
+}
+
+func (s *Service) indexBlock(ctx context.Context, name store.RecordName, blocked bool) error {
+	_, err := store.Update(ctx, s.Chat.Backend, name, func([]byte) ([]byte, error) {
+		if !blocked {
+			return nil, nil
+		}
+		return Encode(true)
+	})
+	return err
 }
 
 func (p *privacy) setBlock(block protocol.Block) error {

@@ -2,6 +2,7 @@ package people
 
 import (
 	"context"
+	"fmt"
 )
 
 // ForChat is the service as a chat.People.
@@ -14,6 +15,29 @@ func (s ForChat) Blocks(ctx context.Context, workspace, blocker, blocked string)
 		return false, err
 	}
 	return person.Blocks(blocked)
+}
+
+// Blockers implements chat.People.
+func (s ForChat) Blockers(ctx context.Context, workspace string, users []string, blocked string) (map[string]bool, error) {
+	blockers := make(map[string]bool, len(users))
+	for _, user := range users {
+		blockers[user] = false
+	}
+	for record, err := range list[bool](ctx, s.Chat.Backend, blockerName(ID{Workspace: workspace}, blocked)) {
+		if err != nil {
+			return nil, fmt.Errorf("list a user's blockers: %w", err)
+		}
+		if _, asked := blockers[record.name]; asked {
+			blockers[record.name] = true
+		}
+	}
+	return blockers, nil
+}
+
+// KnownEnabled implements chat.People.
+func (s ForChat) KnownEnabled(workspace, user string) bool {
+	person := s.Cached(ID{workspace, user})
+	return person != nil && !person.Disabled()
 }
 
 // Disabled implements chat.People.

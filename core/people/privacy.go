@@ -2,7 +2,9 @@ package people
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -16,7 +18,12 @@ type privacy struct {
 	protocol.Privacy
 	// Blocked is sorted.
 	Blocked []string `json:"blocked,omitempty"`
+	// Untold is set until this revision has been announced, so that a repeat finishes
+	// what a failure left.
+	Untold bool `json:"untold,omitzero"`
 }
+
+var errUnchanged = errors.New("nothing is left to store or announce")
 
 // Privacy returns a user's choices.
 func (s *Service) Privacy(ctx context.Context, c channel.Caller, user string) (*protocol.Privacy, error) {
@@ -47,12 +54,32 @@ func (s *Service) UpdatePrivacy(ctx context.Context, c channel.Caller, user stri
 }
 
 func (s *Service) changePrivacy(ctx context.Context, id ID, edit func(*privacy) error) (privacy, error) {
-	record, err := change(ctx, s, id.Record(privacyRecord), func(p *privacy) error {
-		p.Revision++
-		return edit(p)
+	name := id.Record(privacyRecord)
+	record, err := change(ctx, s, name, func(p *privacy) error {
+		chosen, blocked := p.Privacy, slices.Clone(p.Blocked)
+		if err := edit(p); err != nil {
+			return err
+		}
+		if p.Privacy != chosen || !slices.Equal(p.Blocked, blocked) {
+			p.Revision, p.Untold = p.Revision+1, true
+		}
+		if !p.Untold {
+			return errUnchanged
+		}
+		return nil
 	})
+	if errors.Is(err, errUnchanged) {
+		return record, nil
+	}
 	if err != nil {
 		return record, fmt.Errorf("store a user's privacy: %w", err)
 	}
-	return record, s.announce(ctx, privacyStamp, changed{ID: id, Privacy: &record})
+	if err := s.announcePrivacy(ctx, id, record); err != nil {
+		return record, err
+	}
+	_, err = change(ctx, s, name, func(p *privacy) error {
+		p.Untold = p.Untold && p.Revision != record.Revision
+		return nil
+	})
+	return record, err
 }

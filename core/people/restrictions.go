@@ -100,7 +100,7 @@ func (s *Service) restrict(ctx context.Context, id ID, edit func(*restriction)) 
 	if err != nil {
 		return nil, fmt.Errorf("store a user's standing: %w", err)
 	}
-	err = s.announce(ctx, restrictionsStamp, changed{ID: id, Restriction: &r})
+	err = s.announceRestriction(ctx, id, r)
 	standing := r.public(id.User)
 	for _, region := range s.awayRegions(s.Workspaces.Cached(id.Workspace)) {
 		if s.copyTo(ctx, region, id, r) != nil {

@@ -27,10 +27,11 @@ const (
 )
 
 // A stamp is a record whose value is new after each change of its kind, so that one
-// read tells a core that it has missed nothing. The value is never interpreted.
+// read tells a core that it has missed nothing.
 const (
 	restrictionsStamp = "restrictions"
-	privacyStamp      = "privacy"
+	// privacyStamp counts announcements, each of which carries its number.
+	privacyStamp = "privacy-count"
 	// copiedStamp is kept away from home. It says that the region has every restriction
 	// that home had at that restrictionsStamp.
 	copiedStamp = "copied"
@@ -47,8 +48,10 @@ type tenant struct {
 	// missedHome says that some user was cached without home's answer.
 	missedHome atomic.Bool
 
-	mu                    sync.Mutex // held for a review; guards the stamps that it last saw
-	restrictions, privacy string
+	privacy heard
+
+	mu           sync.Mutex // held for a review; guards the stamp that it last saw
+	restrictions string
 }
 
 func (s *Service) tenant(workspace string) *tenant {
@@ -66,18 +69,37 @@ type changed struct {
 	ID
 	Restriction *restriction
 	Privacy     *privacy
+	// Number is what privacyStamp became for this announcement, or zero.
+	Number uint64
+}
+
+func (s *Service) announceRestriction(ctx context.Context, id ID, r restriction) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spreadTimeout)
+	defer cancel()
+	told := s.announce(ctx, changed{ID: id, Restriction: &r})
+	return cmp.Or(s.Chat.Backend.Put(ctx, stampName(id.Workspace, restrictionsStamp), []byte(rand.Text())), told)
+}
+
+func (s *Service) announcePrivacy(ctx context.Context, id ID, record privacy) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spreadTimeout)
+	defer cancel()
+	count, err := change(ctx, s, stampName(id.Workspace, privacyStamp), func(c *privacyCount) error {
+		*c = privacyCount{Number: c.Number + 1, Nonce: rand.Text()}
+		return nil
+	})
+	if err != nil {
+		count.Number = 0
+	}
+	return cmp.Or(err, s.announce(ctx, changed{ID: id, Privacy: &record, Number: count.Number}))
 }
 
 // announce returns once every core that can be reached has a change.
-func (s *Service) announce(ctx context.Context, stamp string, news changed) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spreadTimeout)
-	defer cancel()
+func (s *Service) announce(ctx context.Context, news changed) error {
 	body, err := protocol.Marshal(news)
 	if err != nil {
 		return err
 	}
-	told := Confirmed(s.Peers.Everywhere(ctx, changedCall, body))
-	return cmp.Or(s.Chat.Backend.Put(ctx, stampName(news.Workspace, stamp), []byte(rand.Text())), told)
+	return Confirmed(s.Peers.Everywhere(ctx, changedCall, body))
 }
 
 // Confirmed returns an error unless every core has done what it was asked.
@@ -100,6 +122,7 @@ func (s *Service) onChanged(_ context.Context, body []byte) ([]byte, error) {
 	}
 	if news.Privacy != nil {
 		s.entry(news.ID).keepPrivacy(*news.Privacy)
+		s.tenant(news.Workspace).privacy.add(news.Number)
 		s.OnPrivacy(news.ID)
 	}
 	return nil, nil
@@ -172,12 +195,11 @@ func (s *Service) Review(ctx context.Context, id string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	restricted, restrictedErr := home.Get(ctx, stampName(id, restrictionsStamp))
-	chosen, chosenErr := home.Get(ctx, stampName(id, privacyStamp))
-	if err := cmp.Or(restrictedErr, chosenErr); err != nil {
+	count, countErr := Read[privacyCount](ctx, home, stampName(id, privacyStamp))
+	if err := cmp.Or(restrictedErr, countErr); err != nil {
 		return fmt.Errorf("read the stamps: %w", err)
 	}
-	if t.missedHome.Swap(false) || t.privacy != string(chosen) {
-		t.privacy = string(chosen)
+	if missed := t.privacy.skipTo(count.Number); t.missedHome.Swap(false) || missed {
 		t.generation.Add(1)
 	}
 	if t.restrictions != string(restricted) {

@@ -1,6 +1,7 @@
 package people
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -110,6 +111,103 @@ func TestCoreFindsTheChangesThatItMissed(t *testing.T) {
 	check(t, misser.Review(t.Context(), "w"))
 	if held.Current() || !held.Disabled() || !slices.Equal(misser.dismissed, []string{"bob"}) || !misser.person(t, bob).HidesReads() {
 		t.Errorf("after a review, bob is %+v and %q were dismissed", held, misser.dismissed)
+	}
+}
+
+// counted is a registry that counts its reads and writes, and can fail swaps of one record.
+type counted struct {
+	store.Registry
+	reads, writes int
+	failing       store.RecordName
+}
+
+func (c *counted) Get(ctx context.Context, name store.RecordName) ([]byte, error) {
+	c.reads++
+	return c.Registry.Get(ctx, name)
+}
+
+func (c *counted) List(ctx context.Context, after store.RecordName, limit int) ([]*store.Entry, error) {
+	c.reads++
+	return c.Registry.List(ctx, after, limit)
+}
+
+func (c *counted) Put(ctx context.Context, name store.RecordName, value []byte) error {
+	c.writes++
+	return c.Registry.Put(ctx, name, value)
+}
+
+func (c *counted) Swap(ctx context.Context, name store.RecordName, old, value []byte) ([]byte, error) {
+	if c.writes++; name == c.failing {
+		return nil, context.DeadlineExceeded
+	}
+	return c.Registry.Swap(ctx, name, old, value)
+}
+
+func (i *island) block(t *testing.T, blocker, blocked string, blocks bool) error {
+	c := channel.Caller{Identity: protocol.Identity{Workspace: "w", User: blocker}}
+	_, err := i.SetBlock(t.Context(), c, protocol.Block{UserID: blocked, Blocked: blocks})
+	return err
+}
+
+func TestOnlyAMissedChangeEmptiesTheCache(t *testing.T) {
+	disk, bystander := &counted{Registry: newDisk(t)}, ID{"w", "eve"}
+	core, other := newIsland(disk), newIsland(disk)
+	survives := func(change func()) bool {
+		held := core.person(t, bystander)
+		change()
+		check(t, core.Review(t.Context(), "w"))
+		return held.Current()
+	}
+	if !survives(func() { check(t, core.block(t, "ann", "bob", true)) }) {
+		t.Error("a change that the core heard of emptied its cache")
+	}
+	writes := disk.writes
+	if !survives(func() { check(t, cmp.Or(other.block(t, "ann", "bob", true), other.block(t, "cy", "bob", false))) }) || disk.writes != writes {
+		t.Errorf("changing nothing emptied the cache, or took %d writes", disk.writes-writes)
+	}
+	if survives(func() { check(t, cmp.Or(other.block(t, "ann", "cy", true), core.block(t, "bob", "cy", true))) }) {
+		t.Error("a change that the core heard of hid one that it missed")
+	}
+	if !survives(func() { check(t, core.block(t, "ann", "cy", false)) }) {
+		t.Error("one missed change emptied the cache twice")
+	}
+
+	disk.failing = stampName("w", privacyStamp)
+	if other.block(t, "ann", "di", true) == nil {
+		t.Fatal("a change that was not counted succeeded")
+	}
+	disk.failing = store.RecordName{}
+	if survives(func() { check(t, other.block(t, "ann", "di", true)) }) {
+		t.Error("the repeat of a change that failed halfway went unnoticed")
+	}
+}
+
+func TestAnnouncementsMayComeInAnyOrder(t *testing.T) {
+	var h heard
+	for _, number := range []uint64{3, 0, 1, 2, 2, 5, 7} {
+		h.add(number)
+	}
+	if got := []bool{h.skipTo(3), h.skipTo(6), h.skipTo(7), h.skipTo(8)}; !slices.Equal(got, []bool{false, true, false, true}) || len(h.early) != 0 {
+		t.Errorf("missed = %v, and %v are left", got, h.early)
+	}
+}
+
+func TestChatsQuestionsTakeFewReads(t *testing.T) {
+	disk := &counted{Registry: newDisk(t)}
+	core, users := newIsland(disk), make([]string, 10_000)
+	for i := range users {
+		users[i] = fmt.Sprint("user", i)
+	}
+	check(t, cmp.Or(core.block(t, "user7", "bob", true), core.block(t, "user8", "ann", true)))
+	asked := ForChat{core.Service}
+	if asked.KnownEnabled("w", "bob") {
+		t.Error("a user who was never read is known")
+	}
+	core.person(t, ID{"w", "bob"})
+	disk.reads = 0
+	blockers, err := asked.Blockers(t.Context(), "w", users, "bob")
+	if check(t, err); !blockers["user7"] || blockers["user8"] || !asked.KnownEnabled("w", "bob") || disk.reads != 1 {
+		t.Errorf("the answers are wrong, or took %d reads", disk.reads)
 	}
 }
 

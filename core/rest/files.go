@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"mime"
-	"mime/multipart"
 	"net/http"
 	"reflect"
 	"slices"
@@ -21,14 +20,10 @@ import (
 const (
 	filePath   = protocol.FilesPath + "/{id}"
 	uploadPath = protocol.UploadsPath + "/{id}"
-
-	formFileField = "file"
-	// maxFormBytes bounds what a form holds besides its file.
-	maxFormBytes = 64 << 10
 )
 
 var (
-	fileNameParameter    = parameter{"name", "query", "string", "The file's name, if Content-Disposition or the form does not give it."}
+	fileNameParameter    = parameter{"name", "query", "string", "The file's name, in place of any that Content-Disposition or the form gives."}
 	fileChannelParameter = parameter{"channel_id", "query", "string", "The channel that the file is for, in whose region it is then kept."}
 	linkTTLParameter     = parameter{"ttl", "query", "string", "How long the link lasts: 15m by default, and 4h at most."}
 	signatureParameter   = parameter{files.SignatureParameter, "query", "string", "As the link has it."}
@@ -152,18 +147,24 @@ func (c *call) checkUpload(channelID string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
-	defer cancel()
-	var region string
-	if channelID = cmp.Or(inQuery, channelID); channelID == "" {
-		region, err = c.workspace.Use(ctx, "")
-	} else if _, err = c.Chat.View(ctx, c.caller, channelID); err == nil {
-		region, err = c.Files.Peers.RegionOf(ctx, store.ChannelID{Workspace: c.caller.Workspace, ID: channelID})
-	}
+	region, err := c.regionFor(cmp.Or(inQuery, channelID))
 	if err != nil {
 		return err
 	}
 	return c.Files.CheckUpload(c.caller, region)
+}
+
+// regionFor returns the region that keeps a channel's files, or those for no channel.
+func (c *call) regionFor(channelID string) (string, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
+	defer cancel()
+	if channelID == "" {
+		return c.workspace.Use(ctx, "")
+	}
+	if _, err := c.Chat.View(ctx, c.caller, channelID); err != nil {
+		return "", err
+	}
+	return c.Files.Peers.RegionOf(ctx, store.ChannelID{Workspace: c.caller.Workspace, ID: channelID})
 }
 
 func uploadFile(c *call) error {
@@ -172,54 +173,30 @@ func uploadFile(c *call) error {
 	}
 	name, _ := c.text(fileNameParameter) // checkUpload has parsed the query
 	var (
-		content     io.Reader = c.request.Body
-		disposition           = c.request.Header.Get("Content-Disposition")
+		uploaded *protocol.File
+		err      error
 	)
-	mediaType, parameters, _ := mime.ParseMediaType(c.request.Header.Get("Content-Type"))
-	isForm, atLeast := mediaType == "multipart/form-data", c.request.ContentLength
-	if isForm {
-		atLeast -= maxFormBytes
+	if mediaType, parameters, _ := mime.ParseMediaType(c.request.Header.Get("Content-Type")); mediaType == "multipart/form-data" {
+		uploaded, err = c.uploadForm(name, parameters["boundary"])
+	} else if err = c.Files.CheckSize(c.request.ContentLength); err == nil {
+		uploaded, err = c.upload(name, c.request.Header.Get("Content-Disposition"), c.request.Body)
 	}
-	if err := c.Files.CheckSize(atLeast); err != nil {
-		return err
-	}
-	if isForm {
-		part, err := formFile(content, parameters["boundary"])
-		if err != nil {
-			return err
-		}
-		content, disposition = part, part.Header.Get("Content-Disposition")
-	}
-	if name == "" && disposition != "" {
-		_, parameters, err := mime.ParseMediaType(disposition)
-		if err != nil {
-			return protocol.Errorf(protocol.CodeInvalidArgument, `Content-Disposition must be like: attachment; filename="a.txt"`)
-		}
-		name = parameters["filename"]
-	}
-	uploaded, err := c.Files.Upload(c.ctx, c.caller, name, c.request.ContentLength, content)
 	if err == nil {
 		protocol.WriteJSON(c.writer, http.StatusCreated, uploaded)
 	}
 	return err
 }
 
-// formFile reads a form up to its file.
-func formFile(body io.Reader, boundary string) (*multipart.Part, error) {
-	limited := &io.LimitedReader{R: body, N: maxFormBytes}
-	form := multipart.NewReader(limited, boundary)
-	for {
-		part, err := form.NextRawPart()
-		switch {
-		case err != nil:
-			return nil, protocol.Errorf(protocol.CodeMalformed, "the body is not a form with a field %q in its first %d bytes", formFileField, maxFormBytes)
-		case part.FormName() == formFileField:
-			limited.N = files.LargestLimit + maxFormBytes
-			return part, nil
-		case part.FormName() == fileChannelParameter.name:
-			return nil, protocol.Errorf(protocol.CodeInvalidArgument, "%s goes in the query string, not in the form", fileChannelParameter.name)
+// upload stores content under name, or else under the filename in disposition.
+func (c *call) upload(name, disposition string, content io.Reader) (*protocol.File, error) {
+	if name == "" && disposition != "" {
+		_, parameters, err := mime.ParseMediaType(disposition)
+		if err != nil {
+			return nil, protocol.Errorf(protocol.CodeInvalidArgument, `Content-Disposition must be like: attachment; filename="a.txt"`)
 		}
+		name = parameters["filename"]
 	}
+	return c.Files.Upload(c.ctx, c.caller, name, c.request.ContentLength, content)
 }
 
 func tusRoutes() []route {

@@ -24,8 +24,19 @@ func describeUpload(op *huma.Operation) {
 	succeedsWith(op, http.StatusCreated)
 	op.RequestBody = &huma.RequestBody{Required: true, Content: binaryContent("application/octet-stream")}
 	op.RequestBody.Content["multipart/form-data"] = &huma.MediaType{Schema: &huma.Schema{
-		Type: huma.TypeObject, Properties: map[string]*huma.Schema{formFileField: binarySchema()}, Required: []string{formFileField},
+		Type: huma.TypeObject, Description: "The file is the first part that has a filename or is named " + formFileField + ".",
+		Properties: map[string]*huma.Schema{
+			formFileField:             binarySchema(),
+			fileNameParameter.name:    {Type: huma.TypeString, Description: "The file's name. It counts only before the file."},
+			fileChannelParameter.name: {Type: huma.TypeString, Description: "The channel that the file is for. One outside the home region must be named in the query."},
+		},
 	}}
+}
+
+// fileIDSchema describes an item of [protocol.FileIDs].
+func fileIDSchema() *huma.Schema {
+	id := &huma.Schema{Type: huma.TypeString}
+	return &huma.Schema{OneOf: []*huma.Schema{id, {Type: huma.TypeObject, Properties: map[string]*huma.Schema{"id": id}, Required: []string{"id"}}}}
 }
 
 func describeDownload(op *huma.Operation) {

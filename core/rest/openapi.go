@@ -40,6 +40,10 @@ func OpenAPI() ([]byte, error) {
 		Components: &huma.Components{
 			Schemas:         schemas,
 			SecuritySchemes: map[string]*huma.SecurityScheme{bearerScheme: {Type: "http", Scheme: "bearer", BearerFormat: "JWT"}},
+			Parameters: map[string]*huma.Param{protocol.BackgroundParameter: {
+				Name: protocol.BackgroundParameter, In: "query", Schema: &huma.Schema{Type: huma.TypeBoolean},
+				Description: "If true, the call is the app's doing and not the user's, and does not count toward presence or last seen.",
+			}},
 		},
 	}
 	requests := make(map[reflect.Type]bool)
@@ -50,6 +54,7 @@ func OpenAPI() ([]byte, error) {
 		op := describe(r, schemas)
 		if !r.anonymous {
 			op.Security = []map[string][]string{{bearerScheme: {}}}
+			op.Parameters = append(op.Parameters, &huma.Param{Ref: "#/components/parameters/" + protocol.BackgroundParameter})
 		}
 		document.AddOperation(op)
 		requests[r.request] = true
@@ -63,6 +68,7 @@ func OpenAPI() ([]byte, error) {
 			property.Nullable = false // an empty list is written as []
 		}
 	}
+	schemas.Map()["SendRequest"].Properties["files"].Items = fileIDSchema()
 	code := schemas.Map()["Error"].Properties["code"]
 	for _, info := range protocol.Codes() {
 		code.Enum = append(code.Enum, info.Code)

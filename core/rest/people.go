@@ -55,8 +55,12 @@ func userRoutes() []route {
 		}, aboutUser((*people.Service).User)),
 		withBody(operation{
 			id: "setProfile", method: http.MethodPut, path: user, summary: "Replace the caller's profile, or with the server or admin role anyone's",
-		}, func(c *call, profile *protocol.Profile) (*protocol.User, error) {
-			return c.People.SetProfile(c.ctx, c.caller, c.request.PathValue("id"), profile)
+		}, func(c *call, wanted *protocol.ProfileRequest) (*protocol.User, error) {
+			id := c.request.PathValue("id")
+			if wanted.ID != "" && wanted.ID != id {
+				return nil, protocol.Errorf(protocol.CodeInvalidArgument, "id is %.80q, but the path names %.80q", wanted.ID, id)
+			}
+			return c.People.SetProfile(c.ctx, c.caller, id, &wanted.Profile)
 		}),
 		withBody(operation{
 			id: "getUsers", method: http.MethodPost, path: "/v1/profiles", summary: "Get the profiles of many users",

@@ -28,6 +28,7 @@ func init() {
 			f.create(protocol.KindPrivate, "far", "alice", "bob")
 			testRanges(t, f)
 			testFileNames(t, f)
+			testFormsAndFileObjects(t, f)
 			testHostileFilesNeverRun(t, f)
 			testImages(t, f)
 			testFileLimits(t, f)
@@ -101,6 +102,64 @@ func testFileNames(t *testing.T, f fileServer) {
 	alice.fetch(http.StatusBadRequest, "POST /v1/files?name=%FF", nil)
 	alice.fetch(http.StatusRequestEntityTooLarge, "POST /v1/files?name="+strings.Repeat("n", protocol.MaxFileNameChars+1), nil)
 	alice.fetch(http.StatusBadRequest, "POST /v1/files", strings.NewReader("--b--\r\n"), "Content-Type", "multipart/form-data; boundary=b")
+}
+
+func testFormsAndFileObjects(t *testing.T, f fileServer) {
+	f.create(protocol.KindPrivate, "near", "alice")
+	alice := f.member("alice")
+	// Each field is NAME=VALUE, or NAME=@FILENAME for a file that holds its field's name.
+	post := func(status int, query string, fields ...string) (answer string, file protocol.File) {
+		t.Helper()
+		var form bytes.Buffer
+		writer := multipart.NewWriter(&form)
+		for _, field := range fields {
+			if name, filename, isFile := strings.Cut(field, "=@"); isFile {
+				must(must(writer.CreateFormFile(name, filename))(t).Write([]byte(name)))(t)
+			} else {
+				name, value, _ := strings.Cut(field, "=")
+				check(t, writer.WriteField(name, value))
+			}
+		}
+		check(t, writer.Close())
+		answer = alice.fetch(status, "POST /v1/files"+query, &form, "Content-Type", writer.FormDataContentType()).body
+		check(t, protocol.Unmarshal([]byte(answer), &file))
+		return answer, file
+	}
+	answer, first := post(http.StatusCreated, "", "channel_id=near", "name=chosen.txt", "upload=@a.txt", "more=@b.txt")
+	alice.wantContent(first.ID, dunlin.DownloadOptions{}, []byte("upload"))
+	_, second := post(http.StatusCreated, "", "file=@a.txt", "channel_id=near")
+	_, third := post(http.StatusCreated, "?name=query.txt", "name=chosen.txt", "file=text")
+	if first.Name != "chosen.txt" || second.Name != "a.txt" || third.Name != "query.txt" {
+		t.Errorf("the files are %+v, %+v and %+v", first, second, third)
+	}
+	post(http.StatusCreated, "?channel_id=far", "channel_id=far", "file=@a.txt")
+	post(http.StatusNotFound, "", "channel_id=unknown", "file=@a.txt")
+
+	stored := func() (count int) {
+		for range f.objects[f.regions[0]].keys.Range {
+			count++
+		}
+		return count
+	}
+	before := stored()
+	post(http.StatusNotFound, "", "file=@a.txt", "channel_id=unknown")
+	post(http.StatusBadRequest, "", "file=@a.txt", "note="+strings.Repeat("x", 80<<10), "channel_id=far")
+	if len(f.regions) > 1 {
+		post(http.StatusBadRequest, "", "channel_id=far", "file=@a.txt")
+		post(http.StatusBadRequest, "", "file=@a.txt", "channel_id=far")
+	}
+	if after := stored(); after != before {
+		t.Errorf("refused forms left %d objects", after-before)
+	}
+
+	const send = `{"channel_id":"near","files":%s}`
+	for _, bad := range []string{`[{}]`, `[{"id":1}]`, `[1]`, `[null]`, `[[]]`, `"x"`, answer, fmt.Sprintf("[%s,%q]", answer, first.ID)} {
+		alice.want(http.StatusBadRequest, "POST /v1/messages", fmt.Sprintf(send, bad))
+	}
+	alice.want(ok, "POST /v1/messages", fmt.Sprintf(send, fmt.Sprintf(`[%s,%q,{"id":%q}]`, answer, second.ID, third.ID)))
+	if got := alice.history("near")[0].Files; !slices.Equal(got, []protocol.File{first, second, third}) {
+		t.Errorf("the message has %+v", got)
+	}
 }
 
 func testHostileFilesNeverRun(t *testing.T, f fileServer) {

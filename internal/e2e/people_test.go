@@ -39,6 +39,12 @@ func testProfilesOverRESTAndTheSocket(t *testing.T, s *server) {
 	profile := protocol.Profile{Name: "Alice", Email: "alice@example.com", Avatar: "https://example.com/a.png", Metadata: protocol.RawJSON(`{"team":1}`)}
 	must(overSocket.SetProfile(ctx, "alice", profile))(t)
 	must(s.backend().SetProfile(ctx, "../a b", protocol.Profile{Name: "Odd"}))(t)
+	edited := strings.Replace(bob.want(ok, "GET /v1/users/bob", "").body, "}", `,"name":"Bob"}`, 1)
+	if got := bob.want(ok, "PUT /v1/users/bob", edited).body; got != edited {
+		t.Errorf("putting back %s gave %s", edited, got)
+	}
+	bob.want(ok, "PUT /v1/users/bob", `{"id":"bob"}`)
+	alice.want(http.StatusBadRequest, "PUT /v1/users/alice", edited)
 	bob.want(forbidden, "PUT /v1/users/alice", `{"name":"Mallory"}`)
 	bob.want(forbidden, "GET /v1/users/alice/privacy", "")
 	bob.want(forbidden, "PATCH /v1/users/alice/privacy", `{"hide_last_seen":false}`)
@@ -135,6 +141,7 @@ func testBlocksReportsAndHiddenReads(t *testing.T, s *server) {
 	carol.want(forbidden, "POST /v1/channels", openDM)
 	s.as(protocol.Identity{Workspace: "other", User: "carol"}).want(http.StatusCreated, "POST /v1/channels", openDM)
 	alice.want(http.StatusBadRequest, "PUT /v1/blocks/alice", "")
+	testBlockersAreLeftOut(t, s)
 	first := alice.want(ok, "GET /v1/blocks?limit=1", "").body
 	if blocks := collect(t, alice.Blocks(ctx)); len(blocks) != 2 || blocks[1].UserID != "carol" || !strings.Contains(first, `"has_more":true`) {
 		t.Errorf("alice blocks %+v; the first page is %s", blocks, first)
@@ -184,6 +191,35 @@ func testBlocksReportsAndHiddenReads(t *testing.T, s *server) {
 		t.Errorf("the resolved reports are %+v, or that one is still open", resolved)
 	}
 	alice.want(http.StatusCreated, "POST /v1/reports", about)
+}
+
+func testBlockersAreLeftOut(t *testing.T, s *server) {
+	dan, erin, ctx := s.member("dan"), s.member("erin"), bounded(t)
+	check(t, dan.Block(ctx, "erin"))
+	group := must(erin.CreateChannel(ctx, protocol.CreateChannelRequest{Kind: protocol.KindGroup, Members: []string{"dan", "fay"}}))(t).ID
+	members := "/v1/channels/" + group + "/members"
+	add := func(u *user, users string, want uint64) {
+		t.Helper()
+		var changed protocol.MembersChanged
+		check(t, protocol.Unmarshal([]byte(u.want(ok, "POST "+members, `{"user_ids":[`+users+`]}`).body), &changed))
+		if changed.MemberCount != want {
+			t.Errorf("%s adding %s gave %+v, want %d members", u.id, users, changed, want)
+		}
+	}
+	add(erin, `"dan"`, 2)
+	add(erin, `"dan","gus"`, 3)
+	dan.want(http.StatusNotFound, "GET "+members, "")
+
+	// Someone who may add nobody is refused as if there were no block.
+	check(t, dan.Block(ctx, "fay"))
+	s.member("fay").want(forbidden, "POST "+members, `{"user_ids":["dan"]}`)
+	s.member("fay").want(forbidden, "POST "+members, `{"user_ids":["dan","fay"]}`)
+
+	add(s.as(protocol.Identity{User: "erin", Role: protocol.RoleServer}), `"dan"`, 4)
+	dan.want(ok, "DELETE "+members+"/dan", "")
+	add(erin, `"dan"`, 3)
+	check(t, dan.Unblock(ctx, "erin"))
+	add(erin, `"dan"`, 4)
 }
 
 func testConnChangesMessagesAndHearsNotices(t *testing.T, s *server) {
@@ -309,6 +345,24 @@ func testDisablingAndRevokingReachEveryEdge(t *testing.T, s *server) {
 	near.expectNothing()
 	distant.expectNothing()
 	admin.want(http.StatusBadRequest, "POST /v1/admin/users/root/disable", "")
+
+	s.create(protocol.KindPrivate, "e", "carol")
+	const asCarol, asCarolOnce = `{"channel_id":"e","text":"x","as_user":"carol"}`, `{"channel_id":"e","text":"x","as_user":"carol","idempotency_key":"k"}`
+	stored := s.backend().want(ok, "POST /v1/messages", asCarolOnce).body
+	must(admin.DisableUser(ctx, "carol"))(t)
+	for _, backend := range []*user{s.backend(), far.backend()} {
+		if got := backend.want(forbidden, "POST /v1/messages", asCarol); !strings.Contains(got.body, "disabled") {
+			t.Errorf("posting as a disabled user gave %s", got.body)
+		}
+	}
+	if got := alice.want(forbidden, "POST /v1/messages", asCarol); strings.Contains(got.body, "disabled") {
+		t.Errorf("a member is told %s", got.body)
+	}
+	if again := s.backend().want(ok, "POST /v1/messages", asCarolOnce).body; again != stored {
+		t.Errorf("a post gave %s, and its retry %s", stored, again)
+	}
+	must(admin.EnableUser(ctx, "carol"))(t)
+	s.backend().want(ok, "POST /v1/messages", asCarol)
 
 	if standing := must(admin.DisableUser(ctx, "bob"))(t); !standing.Disabled || standing.MissingRegions != nil {
 		t.Errorf("got %+v", standing)
