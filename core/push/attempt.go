@@ -7,9 +7,11 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/history"
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/push/provider"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -19,10 +21,12 @@ const (
 	readTimeout   = 20 * time.Second
 	// sendTimeout is above the 10 s that FCM asks for.
 	sendTimeout = 15 * time.Second
+	// overloadPause is how often an attempt that stands back for chat looks again.
+	overloadPause = 250 * time.Millisecond
 )
 
-// attempt does a job once, if it is still to be done.
-func (s *Service) attempt(ctx context.Context, to destination, j job) provider.Result {
+// attempt does a job once, if it is still to be done. Planning raises its After.
+func (s *Service) attempt(ctx context.Context, to destination, j *job) provider.Result {
 	target, push, err := s.prepare(ctx, to, j)
 	if err != nil {
 		if ctx.Err() == nil {
@@ -51,7 +55,12 @@ func (s *Service) attempt(ctx context.Context, to destination, j job) provider.R
 }
 
 // prepare returns what to send and where, or no push if nothing is to be sent.
-func (s *Service) prepare(ctx context.Context, to destination, j job) (target device, _ *protocol.Push, _ error) {
+func (s *Service) prepare(ctx context.Context, to destination, j *job) (target device, _ *protocol.Push, _ error) {
+	for s.Chat.Load.Sheds(overload.Presence) {
+		if retry.Sleep(ctx, overloadPause, nil); ctx.Err() != nil {
+			return target, nil, ctx.Err()
+		}
+	}
 	select {
 	case s.reading <- struct{}{}:
 		defer func() { <-s.reading }()
@@ -61,22 +70,28 @@ func (s *Service) prepare(ctx context.Context, to destination, j job) (target de
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if to.User == "" {
-		return target, nil, s.plan(ctx, to.Workspace, []job{j})
+		events := []job{*j}
+		err := s.plan(ctx, to.Workspace, events)
+		j.After = events[0].After
+		return target, nil, err
 	}
-	_, message, err := s.owed(ctx, to.ID, j)
+	_, message, err := s.owed(ctx, to.ID, *j)
 	if message == nil || s.online(ctx, to.Workspace, to.User)[to.User] {
 		return target, nil, err
 	}
-	extras, err := s.gather(ctx, to.ID, j.ChannelID, message)
+	if _, found, err := s.target(ctx, to, message); !found {
+		return target, nil, err
+	}
+	extras, err := s.gather(ctx, to.ID, *j, message)
 	if err != nil {
 		return target, nil, err
 	}
-	// That can be slow, so what must not be out of date is read after it.
+	// That can be slow, so what must not be out of date is read again after it.
 	target, found, err := s.target(ctx, to, message)
 	if !found {
 		return target, nil, err
 	}
-	view, message, err := s.owed(ctx, to.ID, j)
+	view, message, err := s.owed(ctx, to.ID, *j)
 	if message == nil {
 		return target, nil, err
 	}

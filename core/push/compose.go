@@ -26,32 +26,12 @@ type extras struct {
 	names map[string]string
 }
 
-// badgeOf is one channel's part of a user's badge.
-func badgeOf(c *protocol.Channel) uint64 {
-	switch {
-	case c.Muted, c.Hidden:
-		return 0
-	case c.Kind.SharesReceipts():
-		return c.UnreadCount
-	}
-	return c.MentionCount
-}
-
-func (s *Service) gather(ctx context.Context, user people.ID, channelID string, message *store.Event) (e extras, _ error) {
-	// A region that does not answer is left out of the badge, as it is of the channel list.
-	views, _, err := s.Chat.Memberships(ctx, user.Workspace, channel.Query{User: user.User, Brief: true})
+func (s *Service) gather(ctx context.Context, user people.ID, j job, message *store.Event) (e extras, _ error) {
+	b, err := s.badges.get(ctx, user, j.Due)
 	if err != nil {
 		return e, err
 	}
-	channels, err := s.Chat.Summarize(ctx, views)
-	if err != nil {
-		return e, err
-	}
-	for i := range channels {
-		if e.badge += badgeOf(&channels[i]); channels[i].ID == channelID {
-			e.channelBadge = badgeOf(&channels[i])
-		}
-	}
+	e.badge, e.channelBadge = b.total, b.byChannel[j.ChannelID]
 	e.names = make(map[string]string)
 	for _, named := range append([]string{message.UserId}, message.UserIds[:min(len(message.UserIds), maxNamed)]...) {
 		if e.names[named], err = s.People.DisplayName(ctx, people.ID{Workspace: user.Workspace, User: named}); err != nil {

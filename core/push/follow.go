@@ -126,7 +126,9 @@ func (s *Service) read(ctx context.Context, feed *shard.Feed, reached *atomic.In
 			id := stretch.Channel
 			if w := s.Workspaces.Cached(id.Workspace); w == nil || w.Record().PushSince != 0 {
 				events := job{Shard: feed.Shard(), ChannelID: id.ID, After: stretch.After, Seq: stretch.Through, TS: protocol.TS(next)}
-				byWorkspace[id.Workspace] = append(byWorkspace[id.Workspace], events)
+				if !s.queue.extend(planner(id.Workspace, id.ID), events) {
+					byWorkspace[id.Workspace] = append(byWorkspace[id.Workspace], events)
+				}
 			}
 		}
 		s.planOrDefer(ctx, byWorkspace)
@@ -146,7 +148,7 @@ func (s *Service) planOrDefer(ctx context.Context, byWorkspace map[string][]job)
 			_ = s.plan(ctx, workspace, all) // the queue meets the error again, and logs it
 			for _, events := range all {
 				if events.After < events.Seq {
-					s.enqueue(destination{people.ID{Workspace: workspace}, route{Device: events.ChannelID}}, events)
+					s.enqueue(planner(workspace, events.ChannelID), events)
 				}
 			}
 		})

@@ -59,6 +59,7 @@ type Service struct {
 	keys      atomic.Pointer[webpush.Keys]
 	routes    *lru.Cache[people.ID, *routeEntry]
 	queue     *queue
+	badges    *badges
 	// inUse is closed once some workspace has a device, and since is when it got its first.
 	inUse     chan struct{}
 	noteInUse sync.Once
@@ -87,6 +88,7 @@ func New(config Config) (_ *Service, err error) {
 		}
 	}
 	s.routes, _ = lru.New[people.ID, *routeEntry](cachedUsers) // it fails only for a size below one
+	s.badges = newBadges(s.readBadge)
 	s.queue = newQueue(s.attempt, config.Chat.Now)
 	s.Peers.Handle(registeredCall, s.onRegistered)
 	s.Workspaces.Watchers = append(s.Workspaces.Watchers, s.onWorkspace)

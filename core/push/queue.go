@@ -15,6 +15,8 @@ import (
 const (
 	// maxAge is how long after a message a push for it is still worth trying.
 	maxAge = time.Hour
+	// longestPlanRetry is short, since a channel's new messages wait with the old.
+	longestPlanRetry = 10 * time.Second
 
 	maxJobsPerLane     = 16
 	maxLanesPerService = 20_000
@@ -44,6 +46,11 @@ type destination struct {
 	route
 }
 
+// planner is the destination of the jobs that find the recipients of a channel's events.
+func planner(workspace, channelID string) destination {
+	return destination{people.ID{Workspace: workspace}, route{Device: channelID}}
+}
+
 // addressed is a job with its destination.
 type addressed struct {
 	To  destination `json:"to"`
@@ -54,9 +61,10 @@ type addressed struct {
 // slow device delays only itself, and a slow service only its own devices.
 //
 // Overflow: add never blocks. A full lane drops its oldest job, and past the bounds on
-// lanes a job for another device is dropped.
+// lanes a job for another device is dropped. A planner's lane never fills, since its
+// jobs are merged into one.
 type queue struct {
-	attempt func(context.Context, destination, job) provider.Result
+	attempt func(context.Context, destination, *job) provider.Result
 	now     func() time.Time
 	ctx     context.Context // ends at close
 	stop    context.CancelFunc
@@ -80,7 +88,7 @@ type lane struct {
 	added  chan struct{} // capacity 1
 }
 
-func newQueue(attempt func(context.Context, destination, job) provider.Result, now func() time.Time) *queue {
+func newQueue(attempt func(context.Context, destination, *job) provider.Result, now func() time.Time) *queue {
 	q := &queue{attempt: attempt, now: now, lanes: make(map[destination]*lane), services: make(map[string]*service)}
 	q.ctx, q.stop = context.WithCancel(context.Background())
 	return q
@@ -104,12 +112,37 @@ func (q *queue) add(to destination, j job) bool {
 		q.services[to.Service], q.lanes[to] = carrier, l
 		q.running.Go(func() { q.drive(q.ctx, to, l) })
 	}
-	l.jobs = append(l.jobs[max(0, len(l.jobs)+1-maxJobsPerLane):], j)
+	l.put(to, j)
+	return true
+}
+
+// extend adds a job to a planner's lane, and reports whether there was one. While there
+// is, all the channel's events must go to it, or its range would cover some twice.
+func (q *queue) extend(to destination, j job) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lanes[to]
+	if l != nil {
+		l.put(to, j)
+	}
+	return l != nil
+}
+
+func (l *lane) put(to destination, j job) {
+	if to.User == "" && len(l.jobs) > 0 {
+		l.jobs[0].cover(j)
+	} else {
+		l.jobs = append(l.jobs[max(0, len(l.jobs)+1-maxJobsPerLane):], j)
+	}
 	select {
 	case l.added <- struct{}{}:
 	default:
 	}
-	return true
+}
+
+// cover widens a planning job to take in another.
+func (j *job) cover(other job) {
+	j.After, j.Seq, j.TS = min(j.After, other.After), max(j.Seq, other.Seq), max(j.TS, other.TS)
 }
 
 // next takes the lane's first job that is due. Failing that it says how long until one
@@ -130,7 +163,7 @@ func (q *queue) next(to destination, l *lane) (due *job, wait time.Duration) {
 	for i, j := range l.jobs {
 		if wait = min(wait, time.Until(j.Due.Time())); wait <= 0 {
 			l.jobs, l.trying = slices.Delete(l.jobs, i, i+1), &j
-			return &j, 0
+			return new(j), 0 // a copy, which the attempt may change
 		}
 	}
 	return nil, wait
@@ -146,7 +179,7 @@ func (q *queue) drive(ctx context.Context, to destination, l *lane) {
 		j, wait := q.next(to, l)
 		var result provider.Result
 		if j != nil {
-			result = q.attempt(ctx, to, *j)
+			result = q.attempt(ctx, to, j)
 		}
 		<-l.service.slots
 		switch {
@@ -155,24 +188,33 @@ func (q *queue) drive(ctx context.Context, to destination, l *lane) {
 		case j == nil:
 			retry.Sleep(ctx, wait, l.added)
 		default:
-			retry.Sleep(ctx, q.settle(l, result), nil)
+			retry.Sleep(ctx, q.settle(to, l, *j, result), nil)
 		}
 	}
 }
 
 // settle ends an attempt, and returns how long the whole lane must then wait. A job that
 // is to be retried goes back to the head, unless newer ones have filled the lane.
-func (q *queue) settle(l *lane, result provider.Result) time.Duration {
+func (q *queue) settle(to destination, l *lane, tried job, result provider.Result) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	tried := l.trying
-	if l.trying = nil; tried == nil || result.Outcome != provider.Retry {
+	forgotten := l.trying == nil
+	if l.trying = nil; forgotten || result.Outcome != provider.Retry {
 		return 0
 	}
 	tried.Failures++
-	wait := retry.Backoff(min(result.Wait, maxAge), maxAge, tried.Failures)
-	if tried.Due = protocol.TSOf(time.Now().Add(wait)); len(l.jobs) < maxJobsPerLane {
-		l.jobs = slices.Insert(l.jobs, 0, *tried)
+	longest := maxAge
+	if to.User == "" {
+		longest = longestPlanRetry
+	}
+	wait := retry.Backoff(min(result.Wait, longest), longest, tried.Failures)
+	tried.Due = protocol.TSOf(time.Now().Add(wait))
+	switch {
+	case to.User == "" && len(l.jobs) > 0:
+		tried.cover(l.jobs[0])
+		l.jobs[0] = tried
+	case len(l.jobs) < maxJobsPerLane:
+		l.jobs = slices.Insert(l.jobs, 0, tried)
 	}
 	if result.Alone {
 		return 0

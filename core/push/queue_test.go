@@ -27,11 +27,11 @@ type trial struct {
 func try(t *testing.T, answer func(destination, job) provider.Result, test func(*testing.T, *trial)) {
 	synctest.Test(t, func(t *testing.T) {
 		q := &trial{start: time.Now()}
-		q.queue = newQueue(func(_ context.Context, to destination, j job) provider.Result {
+		q.queue = newQueue(func(_ context.Context, to destination, j *job) provider.Result {
 			q.mu.Lock()
 			q.seqs, q.times = append(q.seqs, j.Seq), append(q.times, time.Since(q.start))
 			q.mu.Unlock()
-			return answer(to, j)
+			return answer(to, *j)
 		}, time.Now)
 		test(t, q)
 		q.running.Wait()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -62,6 +63,8 @@ func (s *Service) planIn(ctx context.Context, brief *channel.View, events *job) 
 	if len(brief.Unreachable) > 0 {
 		return channel.RegionsDown(brief.Unreachable...)
 	}
+	// One time for all these jobs lets them share a reading of the badge.
+	due := protocol.TSOf(time.Now())
 	var members []recipient
 	id, toAll := brief.ID, channel.KindOf(brief.Info).SharesReceipts()
 	if toAll {
@@ -81,7 +84,7 @@ func (s *Service) planIn(ctx context.Context, brief *channel.View, events *job) 
 						return err
 					}
 				}
-				s.enqueueFor(members, event.UserID, job{Shard: events.Shard, ChannelID: id.ID, Seq: event.Seq, TS: event.TS})
+				s.enqueueFor(members, event.UserID, job{Shard: events.Shard, ChannelID: id.ID, Seq: event.Seq, TS: event.TS, Due: due})
 			}
 			events.After = event.Seq
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/retry"
 )
@@ -21,10 +22,9 @@ type endpoint struct {
 	tenant *workspace.Workspace
 	run    string
 	// alive ends when the webhook is deleted or replayed.
-	alive     context.Context
-	end       context.CancelFunc
-	slots     chan struct{}
-	followers sync.Map // keys only, each a *follower
+	alive context.Context
+	end   context.CancelFunc
+	slots chan struct{}
 
 	mu   sync.Mutex // guards the fields below
 	hook workspace.Webhook
@@ -32,6 +32,8 @@ type endpoint struct {
 	// change may be the cure.
 	changed   chan struct{}
 	heldUntil time.Time
+	// skipped is the latest position through which some shard's events were lost.
+	skipped shard.Position
 }
 
 func newEndpoint(tenant *workspace.Workspace, hook workspace.Webhook) *endpoint {
@@ -51,6 +53,12 @@ func (e *endpoint) change(hook workspace.Webhook) {
 	defer e.mu.Unlock()
 	close(e.changed)
 	e.hook, e.changed, e.heldUntil = hook, make(chan struct{}), time.Time{}
+}
+
+func (e *endpoint) noteSkipped(through shard.Position) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.skipped = max(e.skipped, through)
 }
 
 // hold keeps every channel from trying for a while.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/shard"
@@ -17,12 +18,11 @@ const (
 	// maxLanes bounds the channels of one shard that have events waiting for one webhook.
 	maxLanes = 64
 
-	// saveInterval is about how much is sent again after a crash. A follower that has only
-	// passed over others' events saves after idleSaveInterval.
-	saveInterval     = time.Second
-	idleSaveInterval = time.Minute
-	saveTimeout      = 2 * time.Second
-	storeRetry       = time.Second
+	// saveInterval is about how much is sent again after a crash, and how long a follower
+	// outlasts its work.
+	saveInterval = time.Second
+	saveTimeout  = 2 * time.Second
+	storeRetry   = time.Second
 
 	// replayLead is how much earlier than an event's ts its commit can be dated.
 	replayLead = shard.Position(time.Second / time.Microsecond)
@@ -37,7 +37,9 @@ type feed interface {
 	Save(ctx context.Context, name string, reached shard.Position) error
 }
 
-// follower delivers one shard's events to one endpoint, with a lane for each channel.
+// follower delivers one shard's events to one endpoint, with a lane for each channel. It
+// runs only while there are some. Its checkpoint is negated when it stops for want of
+// work, which marks it idle: the dispatcher then knows where the next event is.
 //
 // Overflow: with no lane free it stops reading, and the feed keeps the rest.
 type follower struct {
@@ -46,14 +48,22 @@ type follower struct {
 	feed     feed
 	free     chan struct{} // a place for each lane
 	tasks    sync.WaitGroup
+	// since is where to start if the checkpoint is idle, and owed how far to read at least.
+	since shard.Position
+	owed  atomic.Int64
+	// recorded says that the checkpoint is not idle, so the dispatcher's may pass since.
+	recorded atomic.Bool
+	// settled is closed once it is at work, or has stopped.
+	settled chan struct{}
+	saved   shard.Position
 
 	mu sync.Mutex // guards the fields below, and every lane
 	// read is how far the feed's events have been given to lanes, or zero before it is known.
-	read    shard.Position
-	skipped shard.Position
-	lanes   map[string]*lane
-	// worked says that some event has been dealt with since the last save.
-	worked bool
+	read  shard.Position
+	lanes map[string]*lane
+	// admitting says that lanes may have been given events beyond read, and resting that
+	// they will be given no more.
+	admitting, resting bool
 }
 
 // span is a channel's events with after < seq <= through, all in the feed after since.
@@ -73,8 +83,8 @@ type lane struct {
 	failure   protocol.WebhookState
 }
 
-func (s *Service) newFollower(e *endpoint, from feed) *follower {
-	return &follower{Service: s, endpoint: e, feed: from, free: make(chan struct{}, maxLanes), lanes: make(map[string]*lane)}
+func (s *Service) newFollower(e *endpoint, from feed, since shard.Position) *follower {
+	return &follower{Service: s, endpoint: e, feed: from, since: since, settled: make(chan struct{}), free: make(chan struct{}, maxLanes), lanes: make(map[string]*lane)}
 }
 
 func (f *follower) checkpointName() string {
@@ -83,22 +93,30 @@ func (f *follower) checkpointName() string {
 
 func (f *follower) skippedName() string { return f.checkpointName() + "\nskipped" }
 
-// run returns when the shard leaves this core, or the endpoint ends.
-func (f *follower) run(ctx context.Context) {
-	following, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(f.endpoint.alive, cancel)()
-	f.endpoint.followers.Store(f, nil)
-	defer f.endpoint.followers.Delete(f)
+// run returns when the shard leaves this core, the endpoint ends, or there is no more to
+// do. It reports whether it was the last.
+func (f *follower) run(ctx context.Context) (rested bool) {
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(f.endpoint.alive, stop)()
+	settle := sync.OnceFunc(func() { close(f.settled) })
+	defer settle()
 
-	for step := f.resume; following.Err() == nil; {
-		if err := step(following); err == nil {
-			step = f.readMore
-		} else if following.Err() == nil {
-			f.Logger.Warn("cannot follow a shard for a webhook", "workspace", f.endpoint.tenant.ID(), "error", err)
-			retry.Sleep(following, storeRetry, nil)
+	f.persevere(following, func(ctx context.Context) error {
+		if err := f.resume(ctx); err != nil {
+			return err
 		}
-	}
+		if f.rest() {
+			stop()
+			return nil
+		}
+		settle()
+		f.tasks.Go(func() {
+			f.keepSaving(ctx)
+			stop()
+		})
+		return nil
+	}, f.readMore)
 	f.tasks.Wait()
 
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
@@ -106,9 +124,24 @@ func (f *follower) run(ctx context.Context) {
 	// If these fail, some events are sent again, or two small records are left over.
 	if f.endpoint.alive.Err() != nil {
 		_, _ = f.feed.Save(ctx, f.checkpointName(), 0), f.feed.Save(ctx, f.skippedName(), 0)
-	} else if reached, _ := f.progress(); reached != 0 {
-		_ = f.feed.Save(ctx, f.checkpointName(), reached)
+		return false
 	}
+	switch reached := f.progress(); {
+	case reached == 0:
+	case !f.resting:
+		_ = f.feed.Save(ctx, f.checkpointName(), reached)
+	case f.saved >= 0 || reached > max(-f.saved, f.since):
+		_ = f.feed.Save(ctx, f.checkpointName(), -reached)
+	}
+	return f.resting
+}
+
+// rest reports whether all that is owed has been delivered. If so, no more is admitted.
+func (f *follower) rest() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.resting = !f.admitting && len(f.lanes) == 0 && int64(f.read) >= f.owed.Load()
+	return f.resting
 }
 
 func (f *follower) resume(ctx context.Context) error {
@@ -125,8 +158,11 @@ func (f *follower) resume(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// The feed's end is the earlier if this core's clock is behind that of the one asked.
-	f.read, f.skipped = cmp.Or(saved, min(from, end)), skipped
-	f.tasks.Go(func() { f.keepSaving(ctx, saved) })
+	f.read, f.saved = cmp.Or(saved, max(1, min(from, end))), saved
+	if saved < 0 {
+		f.read = max(-saved, f.since)
+	}
+	f.endpoint.noteSkipped(skipped)
 	return nil
 }
 
@@ -137,6 +173,13 @@ func (f *follower) readMore(ctx context.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	f.mu.Lock()
+	f.admitting = !f.resting
+	admitting := f.admitting
+	f.mu.Unlock()
+	if !admitting {
+		return nil
 	}
 	for _, stretch := range stretches {
 		if stretch.Channel.Workspace != f.endpoint.tenant.ID() {
@@ -151,7 +194,7 @@ func (f *follower) readMore(ctx context.Context) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.read = reached
+	f.read, f.admitting = reached, false
 	return nil
 }
 
@@ -171,9 +214,7 @@ func (f *follower) skip(ctx context.Context) (shard.Position, error) {
 	}
 	hook, _ := f.endpoint.current()
 	f.Logger.Warn("a webhook fell behind what is kept, and skips events", "workspace", f.endpoint.tenant.ID(), "webhook", hook.ID, "through", protocol.TS(start))
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.skipped = start
+	f.endpoint.noteSkipped(start)
 	return start, nil
 }
 
@@ -210,7 +251,7 @@ func (f *follower) admit(ctx context.Context, channelID string, events span) err
 func (f *follower) advance(l *lane, through uint64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	l.current.after, l.failure, f.worked = through, protocol.WebhookState{}, true
+	l.current.after, l.failure = through, protocol.WebhookState{}
 	switch {
 	case through < l.current.through:
 	case l.next != nil:
@@ -222,27 +263,26 @@ func (f *follower) advance(l *lane, through uint64) bool {
 	return true
 }
 
-// progress returns the position before which nothing waits, and whether any event has
-// been dealt with since it was last asked.
-func (f *follower) progress() (reached shard.Position, worked bool) {
+// progress returns the position before which nothing waits.
+func (f *follower) progress() shard.Position {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	reached, worked, f.worked = f.read, f.worked, false
+	reached := f.read
 	for _, l := range f.lanes {
 		reached = min(reached, l.current.since)
 	}
-	return reached, worked
+	return reached
 }
 
-func (f *follower) keepSaving(ctx context.Context, saved shard.Position) {
-	for savedAt, due := time.Now(), false; ; {
-		if retry.Sleep(ctx, saveInterval, nil); ctx.Err() != nil {
+// keepSaving returns when ctx ends, or the follower can rest.
+func (f *follower) keepSaving(ctx context.Context) {
+	for {
+		if retry.Sleep(ctx, saveInterval, nil); ctx.Err() != nil || f.rest() {
 			return
 		}
-		reached, worked := f.progress()
-		due = due || worked || time.Since(savedAt) > idleSaveInterval
-		if due && reached != saved && f.feed.Save(ctx, f.checkpointName(), reached) == nil {
-			saved, savedAt, due = reached, time.Now(), false
+		if reached := f.progress(); reached != f.saved && f.feed.Save(ctx, f.checkpointName(), reached) == nil {
+			f.saved = reached
 		}
+		f.recorded.Store(f.saved > 0)
 	}
 }

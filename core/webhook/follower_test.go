@@ -18,6 +18,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -26,8 +27,11 @@ type world struct {
 	mu sync.Mutex
 	// commits[i] is at position i+2, so that a webhook can start from 1.
 	commits []shard.Stretch
-	start   shard.Position
-	saved   map[string]shard.Position
+	// grown is closed, and replaced, at each commit.
+	grown        chan struct{}
+	reads, saves int
+	start        shard.Position
+	saved        map[string]shard.Position
 	// refuse returns the receiver's answer, or nil to take an event.
 	refuse   func(protocol.Event) *http.Response
 	attempts []attempted
@@ -41,7 +45,7 @@ type attempted struct {
 }
 
 func newWorld(channelIDs ...string) *world {
-	w, heads := &world{saved: make(map[string]shard.Position)}, make(map[string]uint64)
+	w, heads := &world{grown: make(chan struct{}), saved: make(map[string]shard.Position)}, make(map[string]uint64)
 	for _, id := range channelIDs {
 		w.commits = append(w.commits, shard.Stretch{Channel: store.ChannelID{ID: id}, After: heads[id], Through: heads[id] + 1})
 		heads[id]++
@@ -50,16 +54,27 @@ func newWorld(channelIDs ...string) *world {
 }
 
 func (w *world) Start(context.Context) (shard.Position, error) { return w.start, nil }
-func (w *world) End() shard.Position                           { return shard.Position(len(w.commits) + 1) }
+
+func (w *world) End() shard.Position {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return shard.Position(len(w.commits) + 1)
+}
 
 func (w *world) Read(ctx context.Context, after shard.Position) ([]shard.Stretch, shard.Position, error) {
-	switch {
-	case after < w.start:
+	if after < w.start {
 		return nil, 0, shard.ErrFeedTrimmed
-	case after < w.End():
-		return w.commits[after-1 : after], after + 1, nil
 	}
-	<-ctx.Done()
+	for ctx.Err() == nil {
+		w.mu.Lock()
+		commits, grown := w.commits, w.grown
+		w.reads++
+		w.mu.Unlock()
+		if int(after) <= len(commits) {
+			return commits[after-1 : after], after + 1, nil
+		}
+		retry.Sleep(ctx, time.Hour, grown)
+	}
 	return nil, 0, ctx.Err()
 }
 
@@ -73,6 +88,7 @@ func (w *world) Save(_ context.Context, name string, reached shard.Position) err
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.saved[name] = reached
+	w.saves++
 	return nil
 }
 
@@ -98,17 +114,41 @@ func replayMessages(_ context.Context, s shard.Stretch, _ int) (*channel.View, [
 	return view, []protocol.Event{{Type: protocol.TypeMessage, Message: protocol.Message{ChannelID: s.Channel.ID, Seq: s.After + 1}}}, nil
 }
 
-// serve runs a follower for a while, as one stay of the shard on a core, and returns its
-// last state and the attempts that it made.
-func (w *world) serve(t *testing.T, stay time.Duration) (protocol.WebhookState, []attempted) {
-	s := &Service{Config: Config{Chat: &chat.Service{Now: time.Now}, Logger: slog.New(slog.DiscardHandler)}, client: &http.Client{Transport: w}, replay: replayMessages}
-	hook := workspace.Webhook{From: 1, Secrets: workspace.Secrets{Current: newSecret()}}
-	f := s.newFollower(newEndpoint(new(workspace.Workspace), hook), w)
-	ctx, cancel := context.WithTimeout(t.Context(), stay)
-	defer cancel()
+// stay starts one stay of the shard on a core, which knows of no webhook yet.
+func (w *world) stay(t *testing.T) (_ *Service, leave func()) {
+	s := &Service{
+		Config: Config{Chat: &chat.Service{Now: time.Now}, Logger: slog.New(slog.DiscardHandler)}, client: &http.Client{Transport: w}, replay: replayMessages,
+		load: func(context.Context, string) error { return nil }, endpoints: make(map[string][]*endpoint), changed: make(chan struct{}),
+	}
+	ctx, cancel := context.WithCancel(t.Context())
 	w.attempts = nil
-	f.run(ctx)
-	return f.state(), w.attempts
+	var following sync.WaitGroup
+	following.Go(func() { s.follow(ctx, w) })
+	return s, func() {
+		cancel()
+		following.Wait()
+	}
+}
+
+// learn gives a service a webhook of the workspace with no name, from the feed's start.
+func (s *Service) learn(id string) *endpoint {
+	e := newEndpoint(new(workspace.Workspace), workspace.Webhook{ID: id, From: 1, Secrets: workspace.Secrets{Current: newSecret()}})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endpoints[""] = append(s.endpoints[""], e)
+	close(s.changed)
+	s.changed = make(chan struct{})
+	return e
+}
+
+// serve runs a stay with one webhook, and returns its last state and the attempts made.
+func (w *world) serve(t *testing.T, stay time.Duration) (protocol.WebhookState, []attempted) {
+	s, leave := w.stay(t)
+	e := s.learn("")
+	time.Sleep(stay)
+	state := s.stateOf(e)
+	leave()
+	return state, w.attempts
 }
 
 func taken(attempts []attempted) (events []string) {

@@ -32,10 +32,9 @@ func merge(a, b protocol.WebhookState) protocol.WebhookState {
 	return a
 }
 
-func (f *follower) state() protocol.WebhookState {
+func (f *follower) state() (state protocol.WebhookState) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	state := protocol.WebhookState{SkippedThrough: protocol.TS(f.skipped), Incomplete: f.read == 0}
 	for _, l := range f.lanes {
 		own := l.failure
 		own.WaitingSince, own.Waiting = l.current.ts, cmp.Or(l.next, &l.current).through-l.current.after
@@ -44,17 +43,31 @@ func (f *follower) state() protocol.WebhookState {
 	return state
 }
 
+func (d *dispatcher) state(e *endpoint) (state protocol.WebhookState) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f := d.active[e]; f != nil {
+		state = f.state()
+	}
+	state.Incomplete = !d.joined[e]
+	return state
+}
+
+// stateOf returns this core's part of an endpoint's state.
+func (s *Service) stateOf(e *endpoint) (state protocol.WebhookState) {
+	for d := range s.dispatchers.Range {
+		state = merge(state, d.(*dispatcher).state(e))
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	state.SkippedThrough = protocol.TS(e.skipped)
+	return state
+}
+
 func (s *Service) onState(_ context.Context, workspace []byte) ([]byte, error) {
-	s.mu.Lock()
-	endpoints := s.endpoints[string(workspace)]
-	s.mu.Unlock()
 	states := make(statesByRun)
-	for _, e := range endpoints {
-		var state protocol.WebhookState
-		for f := range e.followers.Range {
-			state = merge(state, f.(*follower).state())
-		}
-		states[e.run] = state
+	for _, e := range s.endpointsOf(string(workspace)) {
+		states[e.run] = s.stateOf(e)
 	}
 	return protocol.Marshal(states)
 }

@@ -40,6 +40,9 @@ type Service struct {
 	Config
 	client *http.Client
 	replay func(context.Context, shard.Stretch, int) (*channel.View, []protocol.Event, error)
+	// load has a workspace's record reviewed, if it has not been.
+	load        func(ctx context.Context, workspace string) error
+	dispatchers sync.Map // keys only, each a *dispatcher
 	// asking counts each workspace's calls to its before-send hook, in an *atomic.Int64.
 	asking sync.Map
 	// complaints keeps a failing hook from filling the log.
@@ -48,13 +51,19 @@ type Service struct {
 	mu sync.Mutex // guards the fields below
 	// endpoints are those of the workspaces that this region serves, by workspace.
 	endpoints map[string][]*endpoint
-	// changed is closed, and replaced, when an endpoint is added.
+	// changed is closed, and replaced, when an endpoint is added or ends.
 	changed chan struct{}
 }
 
 // New returns a service. [Service.Follow] must run for each shard.
 func New(config Config) *Service {
 	s := &Service{Config: config, client: config.Rule.Client(), replay: config.Chat.Replay, endpoints: make(map[string][]*endpoint), changed: make(chan struct{})}
+	s.load = func(ctx context.Context, id string) error {
+		ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+		defer cancel()
+		_, err := s.Workspaces.Get(ctx, id)
+		return err
+	}
 	s.complaints.Interval = time.Second
 	s.Workspaces.Watchers = append(s.Workspaces.Watchers, s.review)
 	s.Peers.Handle(stateCall, s.onState)
@@ -82,8 +91,6 @@ func (s *Service) review(w *workspace.Workspace) {
 		i := slices.IndexFunc(gone, func(e *endpoint) bool { return e.run == runOf(hook) })
 		if i < 0 {
 			kept = append(kept, newEndpoint(w, hook))
-			close(s.changed)
-			s.changed = make(chan struct{})
 			continue
 		}
 		if known, _ := gone[i].current(); !reflect.DeepEqual(known, hook) {
@@ -95,31 +102,23 @@ func (s *Service) review(w *workspace.Workspace) {
 	for _, e := range gone {
 		e.end()
 	}
+	if !slices.Equal(kept, s.endpoints[w.ID()]) {
+		close(s.changed)
+		s.changed = make(chan struct{})
+	}
 	if s.endpoints[w.ID()] = kept; kept == nil {
 		delete(s.endpoints, w.ID())
 	}
 }
 
-// Follow gives each webhook a follower of its own on a shard, so that none waits for
-// another. With no webhook it only sleeps.
-func (s *Service) Follow(ctx context.Context, feed *shard.Feed) {
-	var following sync.WaitGroup
-	defer following.Wait()
-	for started := map[*endpoint]bool{}; ; {
-		s.mu.Lock()
-		all, changed := slices.Concat(slices.Collect(maps.Values(s.endpoints))...), s.changed
-		s.mu.Unlock()
-		current := make(map[*endpoint]bool, len(all))
-		for _, e := range all {
-			if current[e] = true; !started[e] {
-				following.Go(func() { s.newFollower(e, feed).run(ctx) })
-			}
-		}
-		started = current
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
-		}
-	}
+func (s *Service) endpointsOf(workspace string) []*endpoint {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.endpoints[workspace]
+}
+
+func (s *Service) allEndpoints() (_ []*endpoint, changed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Concat(slices.Collect(maps.Values(s.endpoints))...), s.changed
 }
