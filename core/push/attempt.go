@@ -76,10 +76,10 @@ func (s *Service) prepare(ctx context.Context, to destination, j *job) (target d
 		return target, nil, err
 	}
 	_, message, err := s.owed(ctx, to.ID, *j)
-	if message == nil || s.online(ctx, to.Workspace, to.User)[to.User] {
+	if message == nil {
 		return target, nil, err
 	}
-	if _, found, err := s.target(ctx, to, message); !found {
+	if _, found, err := s.target(ctx, to, message); !found || s.online(ctx, to.Workspace, to.User)[to.User] {
 		return target, nil, err
 	}
 	extras, err := s.gather(ctx, to.ID, *j, message)
