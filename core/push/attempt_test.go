@@ -39,7 +39,7 @@ func (b *backend) Views(context.Context, string, []string, channel.Query) ([]*ch
 		return nil, errors.New("the store is down")
 	}
 	view := &channel.View{ID: store.ChannelID{Workspace: "w", ID: "c"}}
-	view.Info, view.Head, view.Member = &store.Info{Kind: store.Kind(b.kind)}, &store.Head{Seq: headSeq}, &store.Member{UserId: "bob"}
+	view.Info, view.Head, view.Member = &store.Info{Kind: string(b.kind)}, &store.Head{Seq: headSeq}, &store.Member{UserId: "bob"}
 	for seq := range uint64(headSeq) {
 		view.Tail = append(view.Tail, &store.Event{Type: store.EventType_MESSAGE, Seq: seq + 1, UserId: "alice"})
 	}
@@ -56,7 +56,9 @@ func (*backend) HistoryIn(string) store.History                        { return 
 
 type noRows struct{ store.History }
 
-func (noRows) Rows(context.Context, store.Table, []string) ([]store.Entry, error) { return nil, nil }
+func (noRows) Rows(context.Context, store.Partition, []string) ([]*store.Entry, error) {
+	return nil, nil
+}
 
 // usesPush is a deployment in which every workspace has had a device.
 type usesPush struct {

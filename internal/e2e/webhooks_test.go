@@ -344,8 +344,19 @@ func testSendHookDecides(t *testing.T, s *server) {
 	for i, text := range []string{refuse, "1", "2", "3"} {
 		device.writef(`{"type":"send","id":%d,"channel_id":"c","text":%q}`, i+1, text)
 	}
-	device.expectError(protocol.CodeRefused)
+	// In a cluster, the next message's event can come before the refusal.
+	if got := decode[protocol.ErrorFrame](t, device.until(protocol.TypeError)); got.Code != protocol.CodeRefused {
+		t.Errorf("the socket's refusal is %+v", got)
+	}
 	eventually(t, "the sends are stored", func() bool { return len(alice.history("c")) == 5 })
+
+	// A retry of a stored send succeeds, whatever the hook now says.
+	for _, text := range []string{"once", refuse, "answer 500"} {
+		alice.want(ok, "POST /v1/messages", fmt.Sprintf(`{"channel_id":"c","text":%q,"idempotency_key":"k"}`, text))
+	}
+	if got := alice.history("c"); len(got) != 6 {
+		t.Errorf("after a send and two retries, history = %+v", got)
+	}
 
 	if again := set(protocol.SendHookSettings{TimeoutMS: 20}); again.Secret != "" {
 		t.Error("the secret is shown twice")
@@ -363,5 +374,5 @@ func testSendHookDecides(t *testing.T, s *server) {
 	}
 	check(t, admin.RemoveSendHook(bounded(t)))
 	send(ok, refuse)
-	alice.wantHistory("c", "***", "***", "1", "2", "3", "answer never", refuse)
+	alice.wantHistory("c", "***", "***", "1", "2", "3", "once", "answer never", refuse)
 }
