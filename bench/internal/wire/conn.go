@@ -14,6 +14,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gobwas/ws"
 
@@ -27,12 +28,14 @@ const (
 	length16, length64   = 126, 127
 )
 
-// Conn is one signed-in connection. Only Close may be called concurrently.
+// Conn is one signed-in connection. One goroutine may read while others write or close.
 type Conn struct {
 	socket  net.Conn
 	reader  *bufio.Reader
 	message []byte
 	unread  []byte // the part of message that Next has yet to return
+
+	writing sync.Mutex // guards out
 	out     []byte
 }
 
@@ -79,6 +82,8 @@ func (c *Conn) Send(frame any) error {
 func (c *Conn) Write(frames []byte) error { return c.write(ws.OpText, frames) }
 
 func (c *Conn) write(op ws.OpCode, payload []byte) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	out := c.out[:0]
 	out = append(out, finalBit|byte(op))
 	switch size := len(payload); {
