@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func (r *replay) play(ctx context.Context, channel *logChannel) error {
 	for _, l := range listeners {
 		_ = r.step(ctx, l.wait) // what is missing after the wait is named by the comparison
 		l.stop()
-		if err := compare(channel.lines, l.received, r.starts[channel.index]); err != nil {
+		if err := compare(r.sent[channel.index], l.received); err != nil {
 			return fmt.Errorf("the listener over %s: %w", l.transport, errors.Join(err, l.err))
 		}
 	}
@@ -100,10 +101,7 @@ func (r *replay) sendLines(ctx context.Context, channel *logChannel) error {
 			}
 			online[line.user] = conn
 		}
-		if err := r.step(ctx, func(ctx context.Context) error {
-			_, err := conn.Send(ctx, protocol.SendRequest{ChannelID: channel.id, Text: line.text})
-			return err
-		}); err != nil {
+		if err := r.step(ctx, func(ctx context.Context) error { return r.send(ctx, conn, channel, line) }); err != nil {
 			return fmt.Errorf("send line %d: %w", line.number, errors.Join(err, conn.Status().Err))
 		}
 		if err := r.killIfDue(ctx, r.tally.sent(conn.Status())); err != nil {
@@ -115,6 +113,21 @@ func (r *replay) sendLines(ctx context.Context, channel *logChannel) error {
 		}
 	}
 	return nil
+}
+
+// send names the very message that a reply answers, and leaves the server to find its root.
+func (r *replay) send(ctx context.Context, conn *dunlin.Conn, channel *logChannel, line logLine) error {
+	earlier := r.sent[channel.index]
+	request := protocol.SendRequest{ChannelID: channel.id, Text: line.text}
+	want := sentLine{logLine: line, seq: r.starts[channel.index] + uint64(len(earlier)) + 1}
+	if line.parent != 0 {
+		parent := earlier[line.parent-1]
+		request.ThreadTS, want.thread = parent.ts, cmp.Or(parent.thread, parent.ts)
+	}
+	ack, err := conn.Send(ctx, request)
+	want.ts = ack.TS
+	r.sent[channel.index] = append(earlier, want)
+	return err
 }
 
 func speaksWithin(lines []logLine, user string, count int) bool {

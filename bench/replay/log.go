@@ -25,8 +25,8 @@ const maxLineBytes = 16 << 20
 type chatLog struct {
 	channels []*logChannel
 	// users numbers the authors.
-	users    map[string]int
-	messages int
+	users             map[string]int
+	messages, replies int
 }
 
 type logChannel struct {
@@ -34,11 +34,24 @@ type logChannel struct {
 	name, id string
 	index    int
 	lines    []logLine
+	// places gives the place of each line that has an n.
+	places map[int64]int
 }
 
 type logLine struct {
 	number     int
 	user, text string
+	// parent is the place in its channel, from 1, of the line that it answers, or zero.
+	parent int
+}
+
+// record is a line as the file has it.
+type record struct {
+	Channel string `json:"channel"`
+	User    string `json:"user"`
+	Text    string `json:"text"`
+	N       *int64 `json:"n"`
+	ReplyTo *int64 `json:"reply_to"`
 }
 
 func openLog(path string) (*chatLog, error) {
@@ -70,21 +83,25 @@ func readLog(source io.Reader) (*chatLog, error) {
 		if len(bytes.TrimSpace(scanner.Bytes())) == 0 {
 			continue
 		}
-		name, line, err := parseLine(scanner.Bytes())
+		line, err := parseLine(scanner.Bytes())
 		if err != nil {
 			// A file that is cut short ends in half a line, and is the better explanation.
 			return nil, fmt.Errorf("line %d: %w", number, cmp.Or(scanner.Err(), err))
 		}
+		name := line.Channel
 		if byName[name] == nil {
-			byName[name] = &logChannel{name: name, index: len(byName), id: fmt.Sprintf("channel-%d", len(byName)+1)}
+			byName[name] = &logChannel{name: name, index: len(byName), id: fmt.Sprintf("channel-%d", len(byName)+1), places: map[int64]int{}}
 			log.channels = append(log.channels, byName[name])
 		}
-		if _, known := log.users[line.user]; !known {
-			log.users[line.user] = len(log.users)
+		if _, known := log.users[line.User]; !known {
+			log.users[line.User] = len(log.users)
 		}
-		line.number = number
-		byName[name].lines = append(byName[name].lines, line)
-		log.messages++
+		if err := byName[name].add(number, line); err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		if log.messages++; line.ReplyTo != nil {
+			log.replies++
+		}
 	}
 	if err := scanner.Err(); err != nil {
 		return nil, fmt.Errorf("line %d: %w", number, err)
@@ -95,24 +112,32 @@ func readLog(source io.Reader) (*chatLog, error) {
 	return log, nil
 }
 
-// parseLine refuses here what the server would refuse minutes into the replay.
-func parseLine(data []byte) (channel string, line logLine, err error) {
-	var fields struct {
-		Channel string `json:"channel"`
-		User    string `json:"user"`
-		Text    string `json:"text"`
+func (c *logChannel) add(number int, r record) error {
+	line := logLine{number: number, user: r.User, text: r.Text}
+	if r.ReplyTo != nil {
+		if line.parent = c.places[*r.ReplyTo]; line.parent == 0 {
+			return fmt.Errorf(`"reply_to" is %d, but no earlier line of its channel has that "n"`, *r.ReplyTo)
+		}
 	}
-	if err := protocol.Unmarshal(data, &fields); err != nil {
-		return "", line, fmt.Errorf("expected one JSON object with the strings channel, user and text: %w", err)
+	if c.lines = append(c.lines, line); r.N != nil {
+		c.places[*r.N] = len(c.lines)
+	}
+	return nil
+}
+
+// parseLine refuses here what the server would refuse minutes into the replay.
+func parseLine(data []byte) (r record, _ error) {
+	if err := protocol.Unmarshal(data, &r); err != nil {
+		return r, fmt.Errorf("expected one JSON object with the strings channel, user and text, and perhaps the numbers n and reply_to: %w", err)
 	}
 	switch {
-	case fields.Channel == "":
-		return "", line, errors.New(`"channel" is missing or empty`)
-	case fields.Text == "":
-		return "", line, errors.New(`"text" is missing or empty`)
+	case r.Channel == "":
+		return r, errors.New(`"channel" is missing or empty`)
+	case r.Text == "":
+		return r, errors.New(`"text" is missing or empty`)
 	}
-	send := protocol.SendRequest{ChannelID: "any", Text: fields.Text}
-	return fields.Channel, logLine{user: fields.User, text: fields.Text}, cmp.Or(protocol.CheckID(`"user"`, fields.User), send.Validate())
+	send := protocol.SendRequest{ChannelID: "any", Text: r.Text}
+	return r, cmp.Or(protocol.CheckID(`"user"`, r.User), send.Validate())
 }
 
 // summary ends with a digest of the content, by which two files can be told to hold the same log.
@@ -120,8 +145,8 @@ func (l *chatLog) summary() string {
 	digest := sha256.New()
 	for _, channel := range l.channels {
 		for _, line := range channel.lines {
-			fmt.Fprintf(digest, "%q%q%q", channel.name, line.user, line.text)
+			fmt.Fprintf(digest, "%q%q%q%d", channel.name, line.user, line.text, line.parent)
 		}
 	}
-	return fmt.Sprintf("%d messages by %d users in %d channels (digest %x)", l.messages, len(l.users), len(l.channels), digest.Sum(nil)[:6])
+	return fmt.Sprintf("%d messages, %d of them replies, by %d users in %d channels (digest %x)", l.messages, l.replies, len(l.users), len(l.channels), digest.Sum(nil)[:6])
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	firstLine  = `{"channel":"#go","user":"ann","text":" hi\r\n","n":1}`
-	secondLine = `{"text":"é","user":"bob","channel":"#go"}`
+	secondLine = `{"text":"é","user":"bob","channel":"#go","reply_to":1}`
 )
 
 func TestReadLogTakesFilesAsPeopleSaveThem(t *testing.T) {
@@ -30,7 +30,7 @@ func TestReadLogTakesFilesAsPeopleSaveThem(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			want := []logLine{{1, "ann", " hi\r\n"}, {tt.secondNumber, "bob", "é"}}
+			want := []logLine{{1, "ann", " hi\r\n", 0}, {tt.secondNumber, "bob", "é", 1}}
 			if len(log.channels) != 1 || !slices.Equal(log.channels[0].lines, want) {
 				t.Errorf("read %+v, want %+v", log.channels[0], want)
 			}
@@ -47,6 +47,7 @@ func TestReadLogNamesTheLineOfAFault(t *testing.T) {
 		"no user":       `{"channel":"#go","text":"hi"}`,
 		"no text":       `{"channel":"#go","user":"ann","text":null}`,
 		"a number":      `{"channel":"#go","user":7,"text":"hi"}`,
+		"no parent":     `{"channel":"#go","user":"ann","text":"hi","n":2,"reply_to":2}`,
 		"not UTF-8":     `{"channel":"#go","user":"ann","text":"caf` + "\xe9" + `"}`,
 		"too much text": `{"channel":"#go","user":"ann","text":"` + strings.Repeat("x", 40_001) + `"}`,
 	} {

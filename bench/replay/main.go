@@ -6,7 +6,8 @@
 // With -cluster, the channels are spread over a local cluster's regions and the devices
 // over its edges, and it is the cores that are killed, in turn.
 //
-// Each line of the log is a JSON object with the strings channel, user and text.
+// Each line of the log is a JSON object with the strings channel, user and text. It may
+// have a number n, by which a later line's reply_to makes that a reply in its thread.
 package main
 
 import (

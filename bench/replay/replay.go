@@ -29,7 +29,10 @@ type replay struct {
 	began   time.Time
 	// starts gives each channel's seq before its first line, by index. It is fixed before any is sent.
 	starts []uint64
-	tally  tally
+	// sent gives each channel's lines so far, by index. Each belongs to whoever has the channel.
+	sent    [][]sentLine
+	threads atomic.Int64
+	tally   tally
 
 	killing sync.Mutex // held from a kill until the server is back
 	killed  atomic.Int64
@@ -38,6 +41,7 @@ type replay struct {
 func replayLog(ctx context.Context, log *chatLog, s settings, out io.Writer) error {
 	return target.Run(ctx, s.options, func(ctx context.Context, t *target.Target) (err error) {
 		r := &replay{settings: s, log: log, target: t, out: out, starts: make([]uint64, len(log.channels)), tally: tally{byEdge: map[string]int{}}}
+		r.sent = make([][]sentLine, len(log.channels))
 		if r.backend, err = t.Client("replay-backend", protocol.RoleServer, 0); err != nil {
 			return err
 		}
@@ -60,8 +64,8 @@ func (r *replay) run(ctx context.Context) error {
 	r.tally.print(r.out)
 	fmt.Fprintf(r.out, "kills:       %d\n", r.killed.Load())
 	fmt.Fprintf(r.out, "time:        %.1f s, %.0f messages a second, outages included\n", took.Seconds(), float64(r.log.messages)/took.Seconds())
-	fmt.Fprintf(r.out, "ok: %d histories and %d listening devices equal the log byte for byte\n",
-		len(r.log.channels), len(r.log.channels)*len(transports()))
+	fmt.Fprintf(r.out, "ok: %d histories, %d threads and %d listening devices equal the log byte for byte\n",
+		len(r.log.channels), r.threads.Load(), len(r.log.channels)*len(transports()))
 	return nil
 }
 
@@ -137,22 +141,5 @@ func (r *replay) restart(ctx context.Context) error {
 	}
 	fmt.Fprintf(r.out, "kill %d:      %s at %.1f s, after %d messages; ready again in %.2f s\n",
 		r.killed.Add(1), core.Name, killedAt.Sub(r.began).Seconds(), acked, time.Since(killedAt).Seconds())
-	return nil
-}
-
-func (r *replay) checkHistory(ctx context.Context, channel *logChannel) error {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	var history []protocol.Message
-	for message, err := range r.backend.Messages(ctx, channel.id, dunlin.MessageQuery{Page: dunlin.Page{Limit: protocol.MaxPageItems}}) {
-		if err != nil {
-			return fmt.Errorf("read history: %w", err)
-		}
-		history = append(history, message)
-	}
-	slices.Reverse(history)
-	if err := compare(channel.lines, history, r.starts[channel.index]); err != nil {
-		return fmt.Errorf("history: %w", err)
-	}
 	return nil
 }
