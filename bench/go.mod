@@ -7,6 +7,7 @@ require (
 	github.com/dunlin-im/dunlin v0.0.0
 	github.com/gobwas/ws v1.5.0
 	github.com/gocql/gocql v1.7.0
+	github.com/redis/go-redis/v9 v9.24.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/text v0.45.0
 )
@@ -64,6 +65,7 @@ require (
 	github.com/tinylib/msgp v1.6.5 // indirect
 	github.com/zeebo/xxh3 v1.1.0 // indirect
 	go.etcd.io/bbolt v1.4.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
 	golang.org/x/crypto v0.58.0 // indirect
 	golang.org/x/net v0.61.0 // indirect

@@ -1,7 +1,8 @@
 // Command routes times each REST route and the socket's sync, one call at a time, on
-// a small data set and on one ten times as large, and prints a Markdown table.
+// a small data set and on one ten times as large, and prints a Markdown table. Then it
+// measures what must not grow with the data, and prints each figure beside its target.
 //
-//	go run ./routes -bin PATH_TO_DUNLIN [-cluster]
+//	go run ./routes -bin PATH_TO_DUNLIN [-cluster] [-only PART] [-shrink N]
 package main
 
 import (
@@ -10,6 +11,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
@@ -44,11 +47,27 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.IntVar(&small.messages, "messages", 10_000, "the small set's history in one channel")
 	flags.IntVar(&small.channels, "channels", 80, "the small set's channels of one user")
 	flags.IntVar(&small.members, "members", 1000, "the small set's members of one channel")
+	only := flags.String("only", "", "run one `part`: "+strings.Join(partNames(), ", "))
+	shrink := flags.Int("shrink", 1, "divide the sizes of every part but routes by this, for a quick run")
 	_ = flags.Parse(args) // it exits on an error
 	if flags.NArg() > 0 || *samples < 1 || small.channels < 1 || min(small.messages, small.members) < 2*(*samples) {
 		return errors.New("there are no arguments but flags; -samples and -channels must be above zero, and -messages and -members at least twice -samples")
 	}
+	if *shrink < 1 || *shrink > mostShrink || (*only != "" && !slices.Contains(partNames(), *only)) {
+		return fmt.Errorf("-shrink must be from 1 to %d, and -only one of %s", mostShrink, strings.Join(partNames(), ", "))
+	}
+	if *only == "" || *only == routesPart {
+		if err := compareRoutes(ctx, options, small, *samples, out); err != nil {
+			return err
+		}
+	}
+	if *only == routesPart {
+		return nil
+	}
+	return runTrials(ctx, options, *only, trial{out: out, samples: *samples, shrink: *shrink})
+}
 
+func compareRoutes(ctx context.Context, options target.Options, small size, samples int, out io.Writer) error {
 	large := size{growth * small.messages, growth * small.channels, growth * small.members}
 	var results [2][]timing
 	for i, size := range []size{small, large} {
@@ -58,7 +77,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 				return fmt.Errorf("make the data set: %w", err)
 			}
 			defer data.hangUp()
-			results[i], err = timeRoutes(ctx, data.routes(), *samples)
+			results[i], err = timeRoutes(ctx, data.routes(), samples)
 			return err
 		}); err != nil {
 			return err
@@ -66,6 +85,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	fmt.Fprintf(out, "Small: %s. Large: %s. Times are in milliseconds.\n\n", small, large)
 	printTable(out, results[0], results[1])
+	fmt.Fprintln(out)
 	return nil
 }
 
