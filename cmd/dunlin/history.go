@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,12 @@ type historyCommand struct {
 	Channel string `arg:"" help:"A channel's id or name, or @user for a DM."`
 	Limit   int    `short:"n" default:"50" env:"-" help:"How many of the latest messages to print."`
 	All     bool   `env:"-" help:"Print every message."`
+	Thread  string `env:"-" placeholder:"TS" help:"Print the message with this ts and all its replies."`
 	clientFlags
 }
 
 func (c *historyCommand) Help() string {
-	return "Messages are printed oldest first, one a line; with --json, each line is a JSON object."
+	return "Messages are printed oldest first, one a line; with --json, each line is a JSON object. Replies are printed by --thread and --all."
 }
 
 func (c *historyCommand) Run(ctx context.Context, streams console) error {
@@ -45,6 +47,9 @@ func (c *historyCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	if c.Thread != "" {
+		return showThread(ctx, client, id, c.Thread, show)
+	}
 	if c.All {
 		return showAll(ctx, client, id, show)
 	}
@@ -57,21 +62,77 @@ func (c *historyCommand) Run(ctx context.Context, streams console) error {
 			break
 		}
 	}
-	for _, message := range slices.Backward(latest) {
-		if err := show(message); err != nil {
+	slices.Reverse(latest)
+	return showEach(latest, show)
+}
+
+func showThread(ctx context.Context, client *dunlin.Client, id, thread string, show func(protocol.Message) error) error {
+	ts, err := protocol.ParseTS(thread)
+	if err != nil {
+		return fmt.Errorf("--thread: %w", err)
+	}
+	for cursor := ""; ; {
+		page, err := client.ReplyPage(ctx, protocol.MessageRef{ChannelID: id, TS: ts}, dunlin.Page{Cursor: cursor, Limit: protocol.MaxPageItems})
+		if err != nil {
 			return err
 		}
+		if root := page.Thread.Root; root != nil && cursor == "" {
+			page.Messages = slices.Insert(page.Messages, 0, *root)
+		}
+		if err := showEach(page.Messages, show); err != nil || !page.HasMore {
+			return err
+		}
+		cursor = page.NextCursor
 	}
-	return nil
 }
 
 // showAll follows the log, which runs oldest first, so it holds one page at a time.
 func showAll(ctx context.Context, client *dunlin.Client, id string, show func(protocol.Message) error) error {
-	for event, err := range client.Events(ctx, id, dunlin.EventQuery{Page: dunlin.Page{Limit: protocol.MaxPageItems}}) {
-		if err == nil && event.Type == protocol.TypeMessage {
-			err = show(event.Message)
-		}
+	for next := (dunlin.Page{Limit: protocol.MaxPageItems}); ; {
+		page, err := client.EventPage(ctx, id, dunlin.EventQuery{Page: next})
 		if err != nil {
+			return err
+		}
+		messages, err := messagesAmong(ctx, client, id, page.Events)
+		if err != nil {
+			return err
+		}
+		if err := showEach(messages, show); err != nil || !page.HasMore {
+			return err
+		}
+		next.Cursor = page.NextCursor
+	}
+}
+
+// messagesAmong takes replies from the events, and the rest from history, which has
+// their reactions and threads.
+func messagesAmong(ctx context.Context, client *dunlin.Client, id string, events []protocol.Event) (messages []protocol.Message, _ error) {
+	query := dunlin.MessageQuery{Page: dunlin.Page{Limit: protocol.MaxPageItems}, Inclusive: true}
+	for _, event := range events {
+		switch {
+		case event.Type != protocol.TypeMessage:
+		case event.ThreadTS != 0:
+			messages = append(messages, event.Message)
+		default:
+			query.Oldest, query.Latest = cmp.Or(query.Oldest, event.TS), event.TS
+		}
+	}
+	if query.Latest == 0 {
+		return messages, nil
+	}
+	for message, err := range client.Messages(ctx, id, query) {
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, message)
+	}
+	slices.SortFunc(messages, func(a, b protocol.Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	return messages, nil
+}
+
+func showEach(messages []protocol.Message, show func(protocol.Message) error) error {
+	for _, message := range messages {
+		if err := show(message); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,7 @@ type liveConn interface {
 	Enqueue(req protocol.SendRequest) (*dunlin.Pending, error)
 	MarkRead(channelID string, seq uint64) error
 	MarkDelivered(channelID string, seq uint64) error
+	Typing(channelID string, threadTS protocol.TS) error
 }
 
 // Run chats until the user quits or ctx ends, neither of which is an error.

@@ -30,6 +30,13 @@ func commands() []command {
 		{"/invite", "USER...", "add people to this channel", true, (*model).invite},
 		{"/members", "", "list who is here", true, (*model).listMembers},
 		{"/leave", "", "leave this channel", true, (*model).leave},
+		{"/topic", "TEXT", "set this channel's topic", true, (*model).setTopic},
+		{"/reply", "N TEXT", "answer message #N in its thread", true, aboutMessage((*model).reply)},
+		{"/thread", "N", "load the replies to message #N", true, aboutMessage((*model).loadThread)},
+		{"/edit", "N TEXT", "replace the text of message #N", true, aboutMessage((*model).edit)},
+		{"/delete", "N", "delete message #N", true, aboutMessage((*model).deleteMessage)},
+		{"/react", "N EMOJI", "react to message #N", true, aboutMessage(reactor((*dunlin.Client).React))},
+		{"/unreact", "N EMOJI", "take a reaction back", true, aboutMessage(reactor((*dunlin.Client).Unreact))},
 		{"/retry", "", "send the failed messages again", true, (*model).retry},
 		{"/help", "", "show this", false, func(m *model, _ string) tea.Cmd { m.showingHelp = true; return nil }},
 		{"/quit", "", "leave the chat", false, func(*model, string) tea.Cmd { return tea.Quit }},
@@ -48,7 +55,7 @@ func (m *model) submit() tea.Cmd {
 	}
 	m.input.Reset()
 	cmd, err := m.interpret(line)
-	if m.report(err); err != nil {
+	if m.report(err); m.notice.isError {
 		m.input.SetValue(line)
 	}
 	return cmd
@@ -67,7 +74,7 @@ func (m *model) interpret(line string) (tea.Cmd, error) {
 		switch {
 		case c.name != name:
 			continue
-		case (argument == "") != (c.argument == ""):
+		case (argument == "") != (c.argument == ""), len(strings.Fields(argument)) < len(strings.Fields(c.argument)):
 			return nil, fmt.Errorf("usage: %s", c.usage())
 		case c.needsRoom && m.current == nil:
 			return nil, errNoRoom
@@ -157,12 +164,19 @@ func (m *model) listMembers(string) tea.Cmd {
 	})
 }
 
+func (m *model) setTopic(topic string) tea.Cmd {
+	id := m.current.info.ID
+	return act(m, func(ctx context.Context) (protocol.Channel, error) {
+		return m.client.UpdateChannel(ctx, id, protocol.UpdateChannelRequest{Topic: &topic})
+	})
+}
+
 // leave does not remove the room: that follows from the connection, as for any removal.
 func (m *model) leave(string) tea.Cmd {
 	id := m.current.info.ID
-	return request(m, func(ctx context.Context) (protocol.MembersChanged, error) {
+	return act(m, func(ctx context.Context) (protocol.MembersChanged, error) {
 		return m.client.RemoveMember(ctx, id, m.user)
-	}, func(protocol.MembersChanged) {})
+	})
 }
 
 func (m *model) retry(string) tea.Cmd {
@@ -172,7 +186,7 @@ func (m *model) retry(string) tea.Cmd {
 		if failed.failure == nil {
 			continue
 		}
-		cmd, err := m.send(r, protocol.SendRequest{ChannelID: r.info.ID, Text: failed.text, IdempotencyKey: failed.key})
+		cmd, err := m.send(r, protocol.SendRequest{ChannelID: r.info.ID, Text: failed.text, ThreadTS: failed.thread, IdempotencyKey: failed.key})
 		if m.report(err); err == nil {
 			r.outgoing = slices.DeleteFunc(r.outgoing, func(o *outgoing) bool { return o == failed })
 			cmds = append(cmds, cmd)

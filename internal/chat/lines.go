@@ -144,16 +144,28 @@ func (p *printer) print(event *protocol.Event) (err error) {
 	p.seen = event.Seq
 	var line string
 	switch {
-	case event.Type != protocol.TypeMessage:
-		return nil
-	case p.options.JSON:
+	case event.Type == protocol.TypeChannelDeleted && p.options.Channel != "":
+		return fmt.Errorf("%s was deleted", event.ChannelID)
+	case event.Type == protocol.TypeMessage && p.options.JSON:
 		if line, err = FormatJSON(&event.Message); err != nil {
 			return err
 		}
-	case p.options.Channel == "":
-		line = "[" + Sanitize(event.ChannelID) + "] " + FormatMessage(event.Message)
-	default:
+	case p.options.JSON:
+		return nil
+	case event.Type == protocol.TypeMessage:
 		line = FormatMessage(event.Message)
+	case event.Type == protocol.TypeMessageEdited, event.Type == protocol.TypeMessageDeleted:
+		// A line cannot be taken back, so another follows with the same time.
+		changed := event.Message
+		if changed.TS, changed.Deleted = event.MessageTS, event.Type == protocol.TypeMessageDeleted; !changed.Deleted {
+			changed.EditedTS = event.TS
+		}
+		line = FormatMessage(changed)
+	default:
+		return nil
+	}
+	if p.options.Channel == "" && !p.options.JSON {
+		line = "[" + Sanitize(event.ChannelID) + "] " + line
 	}
 	_, err = fmt.Fprintln(p.options.Out, line)
 	return err

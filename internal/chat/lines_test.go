@@ -71,7 +71,7 @@ func TestLineMode(t *testing.T) {
 		want, wantErr     string
 	}{
 		{name: "lines are sent as they are", channel: "a", in: "\ufeffone\r\n\n/quit\n\x1b[2J", want: "ann: one\nann: /quit\nann: ␛[2J\n"},
-		{name: "JSON", channel: "a", in: "é\u009b\n", json: true, want: `{"channel_id":"a","seq":2,"user_id":"ann","text":"é\u009b"}` + "\n"},
+		{name: "JSON", channel: "a", in: "é\u009b\n", json: true, want: `{"channel_id":"a","seq":2,"ts":"0.000002","user_id":"ann","text":"é\u009b"}` + "\n"},
 		{name: "no input", channel: "a"},
 		{name: "no channel", in: "hi\n", wantErr: "line 1: name the channel"},
 		{name: "a refusal", channel: "a", in: "ok\n\nforbidden\n", wantErr: "line 3: no (forbidden)"},

@@ -3,6 +3,8 @@ package chat
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
@@ -34,6 +36,8 @@ type model struct {
 	showingHelp bool
 	// away says that the terminal has lost the focus, so nothing counts as read.
 	away bool
+	// alarm is when something is next due to leave the screen, or zero.
+	alarm time.Time
 }
 
 type notice struct {
@@ -101,7 +105,11 @@ func (m *model) press(key tea.KeyPressMsg) (cmd tea.Cmd) {
 			m.current.scroll = 0
 		}
 	default:
+		before := m.input.Value()
 		m.input, cmd = m.input.Update(key)
+		if line := m.input.Value(); len(line) > len(before) && !strings.HasPrefix(line, "/") && m.current != nil {
+			m.report(m.conn.Typing(m.current.info.ID, 0))
+		}
 	}
 	return cmd
 }
@@ -143,7 +151,7 @@ func (m *model) keepUp() tea.Cmd {
 		r.markRead(r.info.Seq)
 		m.report(m.conn.MarkRead(r.info.ID, r.info.Seq))
 	}
-	if r.complete || r.fetching || m.notice.isError || m.status.State != dunlin.Connected {
+	if r.complete || r.fetching > 0 || m.notice.isError || m.status.State != dunlin.Connected {
 		return nil
 	}
 	if wanted := r.scroll + 2*m.paneHeight(); len(m.transcript(r).last(wanted)) < wanted {

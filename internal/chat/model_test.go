@@ -21,10 +21,13 @@ type fakeConn struct {
 	liveConn
 	sent []string
 	read map[string]uint64
+	// thread is that of the last message sent, and typed counts signs of typing.
+	thread protocol.TS
+	typed  int
 }
 
 func (c *fakeConn) Enqueue(req protocol.SendRequest) (*dunlin.Pending, error) {
-	c.sent = append(c.sent, req.Text)
+	c.sent, c.thread = append(c.sent, req.Text), req.ThreadTS
 	return new(dunlin.Pending), nil
 }
 
@@ -34,6 +37,11 @@ func (c *fakeConn) MarkRead(channelID string, seq uint64) error {
 }
 
 func (c *fakeConn) MarkDelivered(string, uint64) error { return nil }
+
+func (c *fakeConn) Typing(string, protocol.TS) error {
+	c.typed++
+	return nil
+}
 
 // screen is ann's terminal.
 type screen struct {
@@ -64,7 +72,7 @@ func (s *screen) receive(update dunlin.Update) {
 
 func said(channelID string, seq uint64, user, text string) dunlin.Event {
 	return dunlin.Event{Event: protocol.Event{
-		Type: protocol.TypeMessage, Message: protocol.Message{ChannelID: channelID, Seq: seq, UserID: user, Text: text},
+		Type: protocol.TypeMessage, Message: protocol.Message{ChannelID: channelID, Seq: seq, TS: protocol.TS(seq), UserID: user, Text: text},
 	}}
 }
 
@@ -180,11 +188,16 @@ func TestNothingThatUsersWriteSteersTheTerminalOrBreaksTheLayout(t *testing.T) {
 		s.Update(size)
 		joined := said("a", 2, user, "")
 		joined.Type, joined.UserIDs = protocol.TypeMembersAdded, []string{text}
-		s.receive(said("a", 1, user, text))
+		first := said("a", 1, user, text)
+		first.Files, first.Reactions = []protocol.File{{Name: text}}, []protocol.Reaction{{Emoji: text, Count: 1}}
+		s.receive(first)
+		s.current.info.Topic = text
 		s.receive(joined)
 		s.receive(said("a", 3, "ann", "mine"))
 		s.receive(dunlin.Receipt{Receipt: protocol.Receipt{ChannelID: "a", UserID: user, Seq: 3, Status: protocol.StatusRead}})
-		s.report(protocol.Errorf(protocol.CodeForbidden, "%s", text))
+		if s.receive(dunlin.Typing{ChannelID: "a", UserID: user}); rapid.Bool().Draw(rt, "refused") {
+			s.report(protocol.Errorf(protocol.CodeForbidden, "%s", text))
+		}
 
 		content := s.View().Content
 		lines := strings.Split(ownStyles.ReplaceAllString(content, ""), "\n")

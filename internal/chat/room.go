@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
@@ -20,8 +21,14 @@ type room struct {
 	info protocol.Channel
 	// events is a run of the channel's latest, by seq.
 	events []protocol.Event
-	// complete says that nothing is older than events, and fetching that more is on its way.
-	complete, fetching bool
+	// complete says that nothing is older than events.
+	complete bool
+	// fetching counts the pages on their way. They may be older than the events that come
+	// meanwhile, so those are kept, to be applied again.
+	fetching  int
+	meanwhile []protocol.Event
+	// typing gives until when each user counts as typing.
+	typing map[string]time.Time
 	// outgoing holds the user's messages whose events have not come, oldest first.
 	outgoing []*outgoing
 	// delivered and read give the other members' cursors.
@@ -34,13 +41,14 @@ type room struct {
 
 type outgoing struct {
 	key, text string
+	thread    protocol.TS
 	pending   *dunlin.Pending
 	// failure is why the server refused it for good.
 	failure error
 }
 
 func newRoom(channelID string) *room {
-	return &room{info: protocol.Channel{ID: channelID}, delivered: map[string]uint64{}, read: map[string]uint64{}}
+	return &room{info: protocol.Channel{ID: channelID}, delivered: map[string]uint64{}, read: map[string]uint64{}, typing: map[string]time.Time{}}
 }
 
 // title returns the room's name, safe to print.
@@ -64,7 +72,13 @@ func (r *room) setInfo(info protocol.Channel, user string) {
 // add takes a live event. It reports whether the event is new and is shown.
 func (r *room) add(event protocol.Event, user string) bool {
 	r.count(&event, user)
-	if event.UserID == user {
+	if r.amend(&event); r.fetching > 0 {
+		r.meanwhile = append(r.meanwhile, event)
+	}
+	if event.Type == protocol.TypeMessage {
+		delete(r.typing, event.UserID)
+	}
+	if event.Type == protocol.TypeMessage && event.UserID == user {
 		r.outgoing = slices.DeleteFunc(r.outgoing, func(o *outgoing) bool { return o.key == event.IdempotencyKey })
 	}
 	return (event.Type == protocol.TypeMessage || describe(&event) != "") && r.insert(event)
@@ -78,17 +92,20 @@ func (r *room) count(event *protocol.Event, user string) {
 	r.info.Seq = event.Seq
 	switch event.Type {
 	case protocol.TypeChannelCreated, protocol.TypeChannelUpdated:
-		r.info.Name = event.Name
+		r.info.Name, r.info.ChannelOptions = event.Name, event.ChannelOptions
 	case protocol.TypeMembersAdded:
 		r.info.MemberCount += uint64(event.Count)
 	case protocol.TypeMemberRemoved:
 		r.info.MemberCount -= min(uint64(event.Count), r.info.MemberCount)
 	case protocol.TypeMessage:
+		if event.ThreadTS != 0 || event.Deleted {
+			return
+		}
 		if event.UserID == user {
 			r.markRead(event.Seq)
 		} else if event.Seq > r.info.LastReadSeq {
 			r.info.UnreadCount++
-			if slices.Contains(slices.Collect(protocol.Mentions(event.Text)), user) {
+			if protocol.MentionsEveryone(event.Text) || slices.Contains(slices.Collect(protocol.Mentions(event.Text)), user) {
 				r.info.MentionCount++
 			}
 		}
@@ -103,20 +120,35 @@ func (r *room) markRead(seq uint64) {
 	}
 }
 
+func (r *room) place(seq uint64) (at int, known bool) {
+	return slices.BinarySearchFunc(r.events, seq, func(e protocol.Event, seq uint64) int { return cmp.Compare(e.Seq, seq) })
+}
+
+// message returns the one with this ts, or nil if it is not at hand.
+func (r *room) message(ts protocol.TS) *protocol.Message {
+	at, known := slices.BinarySearchFunc(r.events, ts, func(e protocol.Event, ts protocol.TS) int { return cmp.Compare(e.TS, ts) })
+	if !known || ts == 0 {
+		return nil
+	}
+	return &r.events[at].Message
+}
+
 func (r *room) insert(event protocol.Event) bool {
-	at, known := slices.BinarySearchFunc(r.events, event.Seq, func(e protocol.Event, seq uint64) int { return cmp.Compare(e.Seq, seq) })
+	at, known := r.place(event.Seq)
 	if !known {
 		r.events = slices.Insert(r.events, at, event)
 	}
 	return !known
 }
 
-// addOlder takes a page of history.
-func (r *room) addOlder(page *protocol.MessagePage) {
-	for _, message := range page.Messages {
+// addFetched takes a page of history, or of a thread.
+func (r *room) addFetched(messages []protocol.Message) {
+	for _, message := range messages {
 		r.insert(protocol.Event{Type: protocol.TypeMessage, Message: message})
 	}
-	r.complete = !page.HasMore
+	for i := range r.meanwhile {
+		r.amend(&r.meanwhile[i])
+	}
 }
 
 // oldest returns the ts before which history goes on, or zero if nothing is known.
@@ -133,7 +165,7 @@ func (r *room) trim() {
 	if r.scroll > 0 {
 		limit = keptWhileScrolling
 	}
-	if extra := len(r.events) - limit; extra > 0 && !r.fetching {
+	if extra := len(r.events) - limit; extra > 0 && r.fetching == 0 {
 		r.events = slices.Delete(r.events, 0, extra)
 		r.complete = false
 	}

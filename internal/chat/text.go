@@ -2,6 +2,7 @@ package chat
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -36,9 +37,40 @@ func steersTerminal(r rune) bool {
 }
 
 // FormatMessage returns a message as one safe line, with no newline: its local
-// time, its sender and its text.
+// time, its sender, what else is to be said of it, and its text.
 func FormatMessage(message protocol.Message) string {
-	return fmt.Sprintf("%s  %s: %s", message.TS.Time().Format(time.DateTime), Sanitize(message.UserID), Sanitize(textOf(&message)))
+	notes := details(&message, "--thread "+message.TS.String())
+	if message.ThreadTS != 0 {
+		notes = slices.Insert(notes, 0, "reply in "+message.ThreadTS.String())
+	}
+	if message.Deleted {
+		notes = slices.Insert(notes, 0, "deleted")
+	}
+	sender := message.UserID
+	if notes != nil {
+		sender += " (" + strings.Join(notes, "; ") + ")"
+	}
+	return fmt.Sprintf("%s  %s: %s", message.TS.Time().Format(time.DateTime), Sanitize(sender), Sanitize(textOf(&message)))
+}
+
+// details returns what a message has beside its text, not yet sanitized. toThread says
+// how to see its replies.
+func details(message *protocol.Message, toThread string) (all []string) {
+	if message.EditedTS != 0 {
+		all = append(all, "edited")
+	}
+	for _, file := range message.Files {
+		all = append(all, "file "+file.Name)
+	}
+	for _, reaction := range message.Reactions {
+		all = append(all, fmt.Sprint(reaction.Emoji, " ", reaction.Count))
+	}
+	if message.ReplyCount == 1 {
+		all = append(all, "1 reply, "+toThread)
+	} else if message.ReplyCount > 1 {
+		all = append(all, fmt.Sprintf("%d replies, %s", message.ReplyCount, toThread))
+	}
+	return all
 }
 
 func textOf(message *protocol.Message) string {

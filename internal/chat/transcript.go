@@ -14,8 +14,8 @@ import (
 const (
 	clockLayout = "15:04"
 	dayLayout   = "Monday, 2 January 2006"
-	// gutter is as wide as the clock and a space. Only a message's first line has
-	// anything in it, so no text can pass for another user's message.
+	// gutter is as wide as the clock and a space. Only a message's first line, and
+	// that of its details, has anything in it, so no text can pass for another user's message.
 	gutter = "      "
 )
 
@@ -61,13 +61,32 @@ func (t transcript) entry(i int) []string {
 	if event.Type != protocol.TypeMessage {
 		return append(lines, t.wrap(clock, "", "· "+describe(event), faint)...)
 	}
-	return append(lines, t.wrap(clock, userName(event.UserID)+" ", textOf(&event.Message), t.highlight)...)
+	lead := faint(fmt.Sprintf("#%d ", event.Seq)) + t.threadMark(event.ThreadTS)
+	if event.Deleted {
+		lines = append(lines, t.wrap(clock, lead, "· deleted", faint)...)
+	} else {
+		lines = append(lines, t.wrap(clock, lead+userName(event.UserID)+" ", textOf(&event.Message), t.highlight)...)
+	}
+	if details := details(&event.Message, fmt.Sprint("/thread ", event.Seq)); details != nil {
+		lines = append(lines, t.wrap(faint("    └"), "", strings.Join(details, " · "), faint)...)
+	}
+	return lines
+}
+
+// threadMark points from a reply to its root.
+func (t transcript) threadMark(thread protocol.TS) string {
+	if root := t.room.message(thread); root != nil {
+		return faint(fmt.Sprintf("↳#%d ", root.Seq))
+	} else if thread != 0 {
+		return faint("↳ ")
+	}
+	return ""
 }
 
 // highlight marks the mentions of the user.
 func (t transcript) highlight(line string) string {
 	name := Sanitize(t.user)
-	return strings.ReplaceAll(line, "<@"+name+">", inverse("@"+name))
+	return strings.NewReplacer("<@"+name+">", inverse("@"+name), protocol.MentionChannel, inverse("@channel"), protocol.MentionHere, inverse("@here")).Replace(line)
 }
 
 // wrap sanitizes text and lays it out after a mark in the gutter and a styled lead.
@@ -100,7 +119,7 @@ func (t transcript) footer() []string {
 	}
 	for _, message := range t.room.outgoing {
 		if message.failure == nil {
-			lines = append(lines, t.wrap(faint("    …"), userName(t.user)+" ", message.text, faint)...)
+			lines = append(lines, t.wrap(faint("    …"), t.threadMark(message.thread)+userName(t.user)+" ", message.text, faint)...)
 			continue
 		}
 		red := func(text string) string { return tinted(lipgloss.Red, text) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -39,6 +40,11 @@ func (m *model) apply(update dunlin.Update) tea.Cmd {
 		return m.applyEvent(update.Event)
 	case dunlin.Receipt:
 		return m.applyReceipt(update.Receipt)
+	case dunlin.Typing:
+		if r := m.find(update.ChannelID); r != nil && update.UserID != m.user {
+			r.typing[update.UserID] = update.Until
+			return m.setAlarm(update.Until)
+		}
 	case dunlin.ChannelLost:
 		if r := m.find(update.ChannelID); r != nil {
 			m.remove(r)
@@ -59,17 +65,31 @@ func (m *model) fetchChannels() tea.Cmd {
 }
 
 func (m *model) applyEvent(event protocol.Event) tea.Cmd {
-	known := m.find(event.ChannelID) != nil
-	r := m.findOrAdd(event.ChannelID)
+	r := m.find(event.ChannelID)
+	if event.Type == protocol.TypeChannelDeleted {
+		if r != nil {
+			m.remove(r)
+			m.notice = notice{text: r.title() + " was deleted."}
+		}
+		return nil
+	}
+	// Only the server can count what is unread after a change to some of it.
+	changesText := event.Type == protocol.TypeMessageEdited || event.Type == protocol.TypeMessageDeleted
+	stale := r == nil || (changesText && event.MessageSeq > r.info.LastReadSeq && r.info.UnreadCount > 0)
+	r = m.findOrAdd(event.ChannelID)
 	if r.add(event, m.user) && r.scroll > 0 {
 		r.scroll += len(m.transcript(r).entry(len(r.events) - 1)) // what is being read stays put
 	}
 	r.trim()
 	m.acknowledge(r)
-	if !known {
-		return m.fetchInfo(r)
+	var alarm tea.Cmd
+	if event.ExpiresTS != 0 {
+		alarm = m.setAlarm(event.ExpiresTS.Time())
 	}
-	return nil
+	if stale {
+		return tea.Batch(alarm, m.fetchInfo(r))
+	}
+	return alarm
 }
 
 func (m *model) applyReceipt(receipt protocol.Receipt) tea.Cmd {
@@ -96,15 +116,25 @@ func (m *model) fetchInfo(r *room) tea.Cmd {
 }
 
 func (m *model) fetchOlder(r *room) tea.Cmd {
-	r.fetching = true
 	id, query := r.info.ID, dunlin.MessageQuery{Page: dunlin.Page{Limit: historyPage}, Latest: r.oldest()}
-	fetch := request(m, func(ctx context.Context) (protocol.MessagePage, error) { return m.client.MessagePage(ctx, id, query) },
-		func(page protocol.MessagePage) { r.addOlder(&page) })
+	return m.fetchInto(r, request(m, func(ctx context.Context) (protocol.MessagePage, error) { return m.client.MessagePage(ctx, id, query) },
+		func(page protocol.MessagePage) {
+			r.addFetched(page.Messages)
+			r.complete = !page.HasMore
+		}))
+}
+
+// fetchInto runs a request that adds messages to a room.
+func (m *model) fetchInto(r *room, fetch tea.Cmd) tea.Cmd {
+	r.fetching++
 	return func() tea.Msg {
 		outcome := fetch().(change)
 		return change(func() tea.Cmd {
-			r.fetching = false
-			return outcome()
+			cmd := outcome()
+			if r.fetching--; r.fetching == 0 {
+				r.meanwhile = nil
+			}
+			return tea.Batch(cmd, m.sweep(time.Now()))
 		})
 	}
 }
@@ -124,13 +154,18 @@ func request[T any](m *model, call func(context.Context) (T, error), done func(T
 	}
 }
 
+// act is a request whose outcome comes as an event.
+func act[T any](m *model, call func(context.Context) (T, error)) tea.Cmd {
+	return request(m, call, func(T) {})
+}
+
 // send puts a message in the outbox, and on the screen until its event comes.
 func (m *model) send(r *room, req protocol.SendRequest) (tea.Cmd, error) {
 	pending, err := m.conn.Enqueue(req)
 	if err != nil {
 		return nil, err
 	}
-	message := &outgoing{key: pending.Key(), text: req.Text, pending: pending}
+	message := &outgoing{key: pending.Key(), text: req.Text, thread: req.ThreadTS, pending: pending}
 	r.outgoing, r.scroll = append(r.outgoing, message), 0
 	return func() tea.Msg {
 		_, err := pending.Wait(m.ctx)

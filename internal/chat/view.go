@@ -2,6 +2,7 @@ package chat
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,7 +78,9 @@ func spread(left, right string, width int) string {
 func (m *model) header() string {
 	left := bold("Dunlin")
 	if r := m.current; r != nil {
-		left = bold(r.title())
+		if left = bold(r.title()); r.info.Topic != "" {
+			left += "  " + Sanitize(r.info.Topic)
+		}
 		if r.info.Kind != protocol.KindDM && r.info.Kind != "" {
 			left += faint(Sanitize(fmt.Sprintf("  %s · %s · %s", r.info.Kind, members(r.info.MemberCount), r.info.ID)))
 		}
@@ -138,7 +141,7 @@ func (m *model) pane() []string {
 	r := m.current
 	switch {
 	case m.showingHelp:
-		return helpLines()
+		return helpLines(m.paneHeight())
 	case r == nil:
 		return m.welcomeLines()
 	}
@@ -162,22 +165,43 @@ func (m *model) welcomeLines() []string {
 	}
 }
 
-func helpLines() []string {
-	var lines []string
-	for _, c := range commands() {
-		lines = append(lines, helpRow(c.usage(), c.summary))
-	}
-	return append(lines, "",
+// helpLines pairs the commands up, without their summaries, if the screen is too short for those.
+func helpLines(height int) []string {
+	keys := []string{
+		"",
 		helpRow("Tab, Shift+Tab", "next and previous channel"),
 		helpRow("↑ ↓ PgUp PgDn", "scroll; Esc returns to the latest"),
 		helpRow("<@USER>", "mention someone"),
 		helpRow("//text", "send a line that starts with /"),
-		helpRow("Ctrl+C", "quit"))
+		helpRow("Ctrl+C", "quit"),
+	}
+	var full, brief []string
+	for i, c := range commands() {
+		if full = append(full, helpRow(c.usage(), c.summary)); i%2 == 0 {
+			brief = append(brief, helpRow(c.usage(), ""))
+		} else {
+			brief[i/2] += bold(c.usage())
+		}
+	}
+	if len(full)+len(keys) > height {
+		return append(append(brief, faint("N is the number beside a message.")), keys...)
+	}
+	return append(full, keys...)
 }
 
 func helpRow(keys, meaning string) string {
-	const keysWidth = 16
+	const keysWidth = 18
 	return bold(fit(keys, keysWidth)) + meaning
+}
+
+func typists(users []string) string {
+	switch {
+	case len(users) == 1:
+		return users[0] + " is typing…"
+	case len(users) > maxNamedUsers:
+		return fmt.Sprintf("%d people are typing…", len(users))
+	}
+	return strings.Join(users, ", ") + " are typing…"
 }
 
 func (m *model) noticeLine() string {
@@ -190,6 +214,8 @@ func (m *model) noticeLine() string {
 		return " " + tinted(lipgloss.Yellow, "Offline. What you write is sent when the connection returns.")
 	case m.current != nil && m.current.scroll > 0:
 		return " " + inverse(" ↓ Esc returns to the latest"+badge(&m.current.info)+" ")
+	case m.current != nil && len(m.current.typing) > 0:
+		return " " + faint(Sanitize(typists(slices.Sorted(maps.Keys(m.current.typing)))))
 	case len(m.status.MissingRegions) > 0:
 		return " " + tinted(lipgloss.Yellow, "No answer from "+Sanitize(strings.Join(m.status.MissingRegions, ", "))+". Channels there are missing or behind.")
 	}
