@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
-	"github.com/dunlin-im/dunlin/bench/internal/measure"
 	"github.com/dunlin-im/dunlin/bench/internal/target"
 )
 
@@ -21,11 +21,16 @@ func resetPeaks(servers []*target.Node) (int64, error) {
 
 func sumOfPeaks(servers []*target.Node) (bytes int64, _ error) {
 	for _, server := range servers {
-		peak, err := measure.PeakMemory(server.PID())
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
 		if err != nil {
 			return 0, err
 		}
-		bytes += peak
+		var kibibytes int64
+		_, line, _ := strings.Cut(string(status), "VmHWM:")
+		if _, err := fmt.Sscan(line, &kibibytes); err != nil {
+			return 0, fmt.Errorf("read the peak memory of %s: %w", server.Name, err)
+		}
+		bytes += kibibytes << 10
 	}
 	return bytes, nil
 }

@@ -6,15 +6,9 @@ import (
 	"strings"
 )
 
-// Memory returns a process's resident bytes. Like the functions below, it needs Linux.
+// Memory returns a process's resident bytes. Like the function below, it needs Linux.
 func Memory(pid int) (int64, error) {
 	kibibytes, err := procField(pid, "status", "VmRSS:")
-	return kibibytes << 10, err
-}
-
-// PeakMemory returns the most that it has had.
-func PeakMemory(pid int) (int64, error) {
-	kibibytes, err := procField(pid, "status", "VmHWM:")
 	return kibibytes << 10, err
 }
 
