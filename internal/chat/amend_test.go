@@ -18,31 +18,32 @@ func about(kind protocol.FrameType, seq, target uint64, text string) dunlin.Even
 	return event
 }
 
-func inThread(event dunlin.Event, root protocol.TS, replies uint64) dunlin.Event {
-	event.ThreadTS, event.ThreadNow = root, &protocol.Thread{ReplyCount: replies}
+// inThread puts an event in the thread of the message at 2.
+func inThread(event dunlin.Event, replies uint64) dunlin.Event {
+	event.ThreadTS, event.ThreadNow = 2, &protocol.Thread{ReplyCount: replies}
 	return event
 }
 
 func TestLaterEventsChangeAMessageOnTheScreen(t *testing.T) {
 	s := newScreen(t, twoRooms()...)
-	first := said("dm", 2, "bob", "teh plan")
+	first := said("dm", 2, "bob", "a sketch")
 	first.Files = []protocol.File{{Name: "plan.pdf"}}
 	s.receive(first)
 	s.receive(about(protocol.TypeMessageEdited, 3, 2, "the plan"))
 	reaction := about(protocol.TypeReactionAdded, 4, 2, "")
 	reaction.Emoji, reaction.Count = "👍", 2
 	s.receive(reaction)
-	s.receive(inThread(said("dm", 5, "bob", "agreed"), 2, 1))
+	s.receive(inThread(said("dm", 5, "bob", "agreed"), 1))
 	s.receive(about(protocol.TypeStub, 6, 0, "hidden"))
 	s.receive(about("from_the_future", 7, 2, "hidden"))
-	s.want("#2 bob the plan", "!teh", "edited · file plan.pdf · 👍 2 · 1 reply", "#5 ↳#2 bob agreed", "!hidden")
+	s.want("#2 bob the plan", "!sketch", "edited · file plan.pdf · 👍 2 · 1 reply", "#5 ↳#2 bob agreed", "!hidden")
 
 	reaction.Type, reaction.Seq, reaction.Count = protocol.TypeReactionRemoved, 8, 0
 	s.receive(reaction)
 	s.want("!👍")
 	s.receive(about(protocol.TypeMessageDeleted, 9, 2, ""))
 	s.want("#2 · deleted", "agreed", "!plan")
-	s.receive(inThread(about(protocol.TypeMessageDeleted, 10, 5, ""), 2, 0))
+	s.receive(inThread(about(protocol.TypeMessageDeleted, 10, 5, ""), 0))
 	s.want("!#2", "!agreed")
 	s.receive(about(protocol.TypeChannelDeleted, 11, 0, ""))
 	s.want("@bob was deleted", "›#general")
@@ -58,8 +59,8 @@ func TestAPageThatWasOnItsWayBringsNoOldTextBack(t *testing.T) {
 
 func TestRepliesAreNotUnreadAndEveryoneIsAMention(t *testing.T) {
 	s := newScreen(t, twoRooms()...)
-	s.receive(inThread(said("c1", 6, "bob", "<@ann>"), 2, 1))
-	s.receive(inThread(said("c1", 7, "ann", "yes"), 2, 2))
+	s.receive(inThread(said("c1", 6, "bob", "<@ann>"), 1))
+	s.receive(inThread(said("c1", 7, "ann", "yes"), 2))
 	s.want("(2)")
 	s.receive(said("c1", 8, "bob", "<!here>"))
 	s.want("(@3)")
