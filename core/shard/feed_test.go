@@ -15,7 +15,7 @@ func (r *rig) feed() *Feed { return &Feed{r.shards[0].Load()} }
 // follow reads until the feed's end, and returns what it was told of, one seq at a time.
 func (r *rig) follow(after Position) (told string, reached Position) {
 	for reached = after; ; {
-		ctx, cancel := context.WithTimeout(r.t.Context(), time.Millisecond)
+		ctx, cancel := context.WithTimeout(r.t.Context(), 2*feedPause)
 		stretches, next, err := r.feed().Read(ctx, reached)
 		if cancel(); errors.Is(err, context.DeadlineExceeded) {
 			return told, reached

@@ -219,9 +219,9 @@ func testWebhookShowsItsFailureAndReplays(t *testing.T, s *server) {
 	})
 	deleted, edited := alice.say("stuck", "to be deleted"), alice.say("stuck", "to be edited")
 	r.expect(alice.say("fine", "goes on"), "message goes on")
-	state := s.awaitWebhook(r, "is failing", func(hook protocol.Webhook) bool { return hook.State.Failing }).State
+	state := s.awaitWebhook(r, "is failing", func(hook protocol.Webhook) bool { return hook.State.Failing && !hook.State.Incomplete }).State
 	if state.ChannelID != "stuck" || state.Seq != deleted.Seq || state.Attempts < 1 || !strings.Contains(state.LastError, "500") ||
-		state.FailingSince < deleted.TS || state.WaitingSince != deleted.TS || state.Waiting == 0 || state.Incomplete {
+		state.FailingSince < deleted.TS || state.WaitingSince != deleted.TS || state.Waiting == 0 {
 		t.Errorf("the state is %+v", state)
 	}
 
