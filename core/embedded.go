@@ -27,7 +27,10 @@ type Embedded struct {
 	shards *shard.Set
 }
 
-var _ relay.Connector = (*Embedded)(nil)
+var (
+	_ relay.Connector = (*Embedded)(nil)
+	_ relay.Neighbour = (*Embedded)(nil)
+)
 
 // Open recovers what the store holds, and returns once it can serve.
 func Open(ctx context.Context, config Config) (*Embedded, error) {
@@ -77,6 +80,9 @@ func (c *Embedded) status(context.Context) *protocol.Status {
 func (c *Embedded) Connect(edge relay.Host) relay.Link {
 	return inProcess{c.front.sockets.Connect(embeddedRegion, uint64(time.Now().UnixNano()), edge), c}
 }
+
+// InputWaited implements [relay.Neighbour].
+func (c *Embedded) InputWaited(wait time.Duration) { c.shards.Load.InputWaited(wait) }
 
 type inProcess struct {
 	*socket.Sessions

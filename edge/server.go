@@ -62,7 +62,7 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg)}
-	certificates, err := s.prepare(udp)
+	certificates, err := s.prepare(udp, cores)
 	if err != nil {
 		s.stopACME()
 		s.stopPoller()
@@ -92,9 +92,13 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 
 // prepare does the steps that can fail. It returns the certificates for TCP, which
 // are nil for plain HTTP.
-func (s *Server) prepare(udp *net.UDPConn) (certificates certificateSource, err error) {
+func (s *Server) prepare(udp *net.UDPConn, cores relay.Connector) (certificates certificateSource, err error) {
 	if !s.cfg.withoutPoller {
-		if s.poller, err = socket.NewPoller(); err != nil {
+		waited := func(time.Duration) {}
+		if neighbour, ok := cores.(relay.Neighbour); ok {
+			waited = neighbour.InputWaited
+		}
+		if s.poller, err = socket.NewPoller(waited); err != nil {
 			return nil, err
 		}
 	}

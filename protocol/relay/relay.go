@@ -7,6 +7,7 @@ package relay
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -108,4 +109,11 @@ type Link interface {
 // Connector links an edge to the cores that serve it.
 type Connector interface {
 	Connect(edge Host) Link
+}
+
+// Neighbour is a Connector whose core shares the edge's processors, and so must take on
+// less when the edge cannot keep up with its connections.
+type Neighbour interface {
+	// InputWaited is told, often, how long a connection's input waits to be read.
+	InputWaited(wait time.Duration)
 }

@@ -29,8 +29,9 @@ type Poller struct {
 	running sync.WaitGroup
 }
 
-// NewPoller starts a poller.
-func NewPoller() (*Poller, error) {
+// NewPoller starts a poller. After each turn it tells waited how long input has had to
+// wait for one.
+func NewPoller(waited func(time.Duration)) (*Poller, error) {
 	p := new(Poller)
 	for range runtime.GOMAXPROCS(0) {
 		l, err := newLoop()
@@ -39,7 +40,7 @@ func NewPoller() (*Poller, error) {
 			return nil, fmt.Errorf("start poller: %w", err)
 		}
 		p.loops = append(p.loops, l)
-		p.running.Go(l.run)
+		p.running.Go(func() { l.run(waited) })
 	}
 	return p, nil
 }
@@ -67,6 +68,7 @@ type loop struct {
 	epoll int
 	file  *os.File
 	raw   syscall.RawConn
+	lap   *lap
 
 	mu      sync.Mutex
 	sockets map[int32]*Socket // by descriptor
@@ -86,7 +88,11 @@ func newLoop() (*loop, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &loop{epoll: epoll, file: file, raw: raw, sockets: make(map[int32]*Socket)}, nil
+	lap, err := newLap(epoll)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &loop{epoll: epoll, file: file, raw: raw, lap: lap, sockets: make(map[int32]*Socket)}, nil
 }
 
 func (l *loop) add(s *Socket) error {
@@ -100,7 +106,8 @@ func (l *loop) add(s *Socket) error {
 	return nil
 }
 
-func (l *loop) run() {
+func (l *loop) run(waited func(time.Duration)) {
+	defer l.lap.close()
 	buf := make([]byte, pollReadBytes)
 	events := make([]unix.EpollEvent, pollEvents)
 	var ready []unix.EpollEvent
@@ -116,10 +123,14 @@ func (l *loop) run() {
 	for {
 		switch err := l.raw.Read(poll); {
 		case err == nil:
+			l.lap.startTurn(len(ready) == pollEvents)
 			for _, event := range ready {
-				l.serve(event.Fd, buf)
+				if !l.lap.endsAt(event.Fd) {
+					l.serve(event.Fd, buf)
+				}
 			}
 			runtime.Gosched()
+			waited(time.Since(l.lap.began))
 		case errors.Is(err, os.ErrDeadlineExceeded): // a nudge
 			_ = l.file.SetReadDeadline(time.Time{})
 		default:

@@ -2,13 +2,16 @@
 
 package socket
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // Poller exists only on Linux. Elsewhere each socket keeps a goroutine.
 type Poller struct{}
 
 // NewPoller returns nil, which [TakeOver] accepts.
-func NewPoller() (*Poller, error) { return nil, nil }
+func NewPoller(func(time.Duration)) (*Poller, error) { return nil, nil }
 
 // Close does nothing.
 func (*Poller) Close() {}
