@@ -109,7 +109,8 @@ func pebbleOptions(fs vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble.Op
 		Logger: pebbleLogger{logger},
 		// Named, so that a new release of Pebble does not change the files by itself.
 		FormatMajorVersion: pebble.FormatValueSeparation,
-		CacheSize:          64 << 20,
+		// Pebble takes its memtables, of which two stay allocated, out of this.
+		CacheSize: 128 << 20,
 		// Most journal rows are trimmed before a memtable this large is flushed.
 		MemTableSize:                32 << 20,
 		MemTableStopWritesThreshold: 4,
