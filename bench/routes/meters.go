@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gocql/gocql"
@@ -48,10 +47,11 @@ func (t *trial) meters() (_ []meter, closeAll func(), _ error) {
 	cache := redis.NewClient(options)
 	return []meter{
 		{"Cassandra requests", func(ctx context.Context) (int64, error) { return measure.CassandraRequests(ctx, cassandra) }},
-		{"Redis commands", func(ctx context.Context) (int64, error) {
-			stats := cache.InfoMap(ctx, "stats")
-			count, err := strconv.ParseInt(stats.Item("Stats", "total_commands_processed"), 10, 64)
-			return count, errors.Join(stats.Err(), err)
+		// Each round trip is one script. Redis's count of commands includes those inside it.
+		{"Redis round trips", func(ctx context.Context) (calls int64, err error) {
+			stats := cache.InfoMap(ctx, "commandstats")
+			_, err = fmt.Sscanf(stats.Item("Commandstats", "cmdstat_eval"), "calls=%d", &calls)
+			return calls, errors.Join(stats.Err(), err)
 		}},
 	}, func() { cassandra.Close(); _ = cache.Close() }, nil
 }

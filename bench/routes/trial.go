@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/target"
@@ -16,8 +17,9 @@ import (
 )
 
 const (
-	routesPart = "routes"
-	mostShrink = 100
+	routesPart  = "routes"
+	membersPart = "members"
+	mostShrink  = 100
 	// trialTimeout allows for writing millions of events to a cluster.
 	trialTimeout = time.Hour
 	// window is how many frames are written before their answers are read.
@@ -48,7 +50,7 @@ func parts() []part {
 	return []part{
 		{"list", (*trial).channelList}, {"thread", (*trial).longThread},
 		{"reactions", (*trial).pastReactions}, {"deletions", (*trial).pastDeletions},
-		{"members", (*trial).offlineMembers}, {"receipts", (*trial).crowdReads},
+		{membersPart, (*trial).offlineMembers}, {"receipts", (*trial).crowdReads},
 	}
 }
 
@@ -66,7 +68,11 @@ func runTrials(ctx context.Context, options target.Options, only string, setting
 		if only != "" && only != p.name {
 			continue
 		}
-		t := settings
+		t, options := settings, options
+		if p.name == membersPart {
+			// The index writes far more for a lone message than the store, and more as it grows.
+			options.Env = append(slices.Clone(options.Env), "DUNLIN_SEARCH=false")
+		}
 		options.Configure = func(node *launcher.Node) {
 			if node.Role == protocol.NodeCore {
 				t.core = node
