@@ -1,0 +1,15 @@
+export { Client, type Config, type MessageRef } from "./client.js";
+export { Connection, type ConnectOptions, type Status } from "./connection.js";
+export { DunlinError, type ErrorCode } from "./errors.js";
+export type { Outgoing } from "./outbox.js";
+export type { Answer, Request, Route } from "./routes.js";
+export type { TransportName } from "./socket.js";
+export type { ChannelsState } from "./state/channels.js";
+export { Chat } from "./state/chat.js";
+export { type Tick, tickOf } from "./state/members.js";
+export type { MessageList, MessagesState } from "./state/messages.js";
+export { indexedDBStorage, memoryStorage, type Storage } from "./storage.js";
+export type { Readable } from "./store.js";
+export { type Claims, claimsOf, type TokenSource } from "./token.js";
+export * from "./types.js";
+export type { UploadOptions } from "./upload.js";

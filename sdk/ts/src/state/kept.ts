@@ -1,0 +1,67 @@
+import type { Message } from "../types.js";
+import { coalesced } from "../wait.js";
+import { merge } from "./amend.js";
+import { MessageList, type MessagesState } from "./messages.js";
+
+/**
+ * A temporary chat, replies included. The server forgets a message once every device has it, so this device's storage
+ * is its only copy, and it is reported as delivered only once it is there.
+ */
+export class KeptMessages extends MessageList {
+  /** What the storage holds, by seq. */
+  #stored?: Map<number, Message>;
+
+  readonly #save = coalesced(async () => {
+    const stored = this.#stored;
+    const { messages, loaded } = this.get();
+    if (!stored || !loaded) return;
+    const { shelf } = this.connection;
+    const present = new Set(messages.map((message) => message.seq));
+    for (const seq of stored.keys()) {
+      if (present.has(seq)) continue;
+      await shelf.delete(this.#prefix + seq);
+      stored.delete(seq);
+    }
+    for (const message of messages) {
+      if (stored.get(message.seq) === message) continue;
+      await shelf.set(this.#prefix + message.seq, message);
+      stored.set(message.seq, message);
+    }
+    this.connection.markDelivered(this.channelId, messages.at(-1)?.seq ?? 0);
+  });
+
+  get #prefix(): string {
+    return `kept/${this.channelId}/`;
+  }
+
+  jump(): Promise<void> {
+    return this.get().loaded ? Promise.resolve() : this.reload();
+  }
+
+  protected holds(): boolean {
+    return true;
+  }
+
+  /** The log is read, since history leaves out replies and tells nothing of what was deleted while the device was away. */
+  protected override reload(): Promise<void> {
+    return this.load(async () => {
+      const { client, shelf } = this.connection;
+      const kept = await shelf.list<Message>(this.#prefix);
+      this.#stored = new Map(kept.map((message) => [message.seq, message]));
+      let state: MessagesState = { ...this.get(), messages: merge(kept, this.get().messages) };
+      for await (const page of client.pages("GET /v1/channels/{id}/events", {
+        path: { id: this.channelId },
+        query: { limit: 1000 },
+      })) {
+        for (const event of page.events) state = this.apply(state, event);
+      }
+      return state;
+    });
+  }
+
+  protected override publish(state: MessagesState): void {
+    super.publish(state);
+    // If the storage fails, no receipt is sent, and the server keeps its copy.
+    this.#save().catch(() => {});
+  }
+}
