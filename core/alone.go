@@ -35,7 +35,7 @@ func (a *alone) PublicChannels(ctx context.Context, workspace, query, after stri
 	return ids, nil, err
 }
 
-func (a *alone) HistoryIn(string) store.History { return a.Store }
+func (a *alone) HistoryIn(string) store.Tiers { return a.Tiers() }
 
 func (a *alone) InRegion(ctx context.Context, _, name string, body []byte) ([]byte, error) {
 	return a.Serve(ctx, name, body)

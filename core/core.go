@@ -18,6 +18,8 @@ import (
 // Config is what every core needs.
 type Config struct {
 	Store store.Store
+	// Archive reads the region's cold files. With none, cold history cannot be read.
+	Archive store.Archive
 	// Shards counts only for a store that is new. Zero is DefaultShards.
 	Shards int
 	// RateLimit is commands a second for each user. Zero is no limit.
@@ -39,7 +41,7 @@ func (c Config) newShards(ctx context.Context, region, home string, projectDelay
 	if err != nil {
 		return nil, nil, fmt.Errorf("check the store's deployment record: %w", err)
 	}
-	config := shard.Config{Store: c.Store, Region: region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
+	config := shard.Config{Store: c.Store, Archive: c.Archive, Region: region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
 	if config.Now == nil {
 		config.Now = time.Now
 	}

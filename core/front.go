@@ -9,6 +9,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/ratelimit"
+	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/rest"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/socket"
@@ -34,6 +35,7 @@ type front struct {
 	chat    *chat.Service
 	sockets *socket.Server
 	api     *rest.API
+	region  *region.Region
 
 	running context.Context // ends the tasks
 	cancel  context.CancelFunc
@@ -50,13 +52,13 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.running, f.cancel = context.WithCancel(context.Background())
 	spawn := func(task func(context.Context)) { f.tasks.Go(func() { task(f.running) }) }
 	limiter := ratelimit.New(config.RateLimit)
-	f.chat = &chat.Service{Backend: f.backend, Load: f.shards.Load, Go: spawn, Now: f.shards.Now, Logger: config.Logger}
+	f.chat = &chat.Service{Backend: f.backend, Load: f.shards.Load, Go: spawn, Now: f.shards.Now, Policy: f.workspaces.Policy, Logger: config.Logger}
 	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
 	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}
 	f.run(f.shards.ForgetOldKeys)
 	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.
-	for _, wire := range []func(context.Context, Config) error{f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch} {
+	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch} {
 		if err := wire(ctx, config); err != nil {
 			f.stop()
 			return nil, errors.Join(err, f.release())

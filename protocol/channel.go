@@ -34,14 +34,15 @@ type Channel struct {
 	Kind Kind   `json:"kind" enum:"dm,group,private,public"`
 	Name string `json:"name"`
 	ChannelOptions
-	Metadata    RawJSON `json:"metadata,omitzero"`
-	CreatedBy   string  `json:"created_by"`
-	CreatedTS   TS      `json:"created_ts"`
-	Seq         uint64  `json:"seq" doc:"The latest event's seq."`
-	TS          TS      `json:"ts" doc:"The latest event's ts."`
-	MemberCount uint64  `json:"member_count"`
-	Region      string  `json:"region,omitzero" doc:"In a cluster, where the channel is stored."`
-	PeerID      string  `json:"peer_id,omitzero" doc:"In a DM, the other user."`
+	Metadata       RawJSON `json:"metadata,omitzero"`
+	CreatedBy      string  `json:"created_by"`
+	CreatedTS      TS      `json:"created_ts"`
+	Seq            uint64  `json:"seq" doc:"The latest event's seq."`
+	TS             TS      `json:"ts" doc:"The latest event's ts."`
+	MemberCount    uint64  `json:"member_count"`
+	Region         string  `json:"region,omitzero" doc:"In a cluster, where the channel is stored."`
+	ExpiredThrough uint64  `json:"expired_through,omitzero" doc:"Every event up to this seq has expired. A client drops any that it has."`
+	PeerID         string  `json:"peer_id,omitzero" doc:"In a DM, the other user."`
 
 	Owner        bool     `json:"owner,omitzero" doc:"The caller is an owner."`
 	JoinedSeq    uint64   `json:"joined_seq,omitzero" doc:"The event that added the caller. Absent if the caller is not a member."`

@@ -27,6 +27,9 @@ func (d Duration) String() string {
 	}
 }
 
+// Microseconds returns the length in the unit of a [TS].
+func (d Duration) Microseconds() int64 { return time.Duration(d).Microseconds() }
+
 // MarshalText implements [encoding.TextMarshaler].
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 

@@ -35,6 +35,8 @@ const (
 	CodeRateLimited     Code = "rate_limited"
 	CodeOverloaded      Code = "overloaded"
 	CodeUnavailable     Code = "unavailable"
+	CodeColdUnavailable Code = "cold_unavailable"
+	CodeColdDamaged     Code = "cold_damaged"
 	CodeSearchOff       Code = "search_off"
 	CodeStorageFull     Code = "storage_full"
 	CodeTimeout         Code = "timeout"
@@ -86,6 +88,8 @@ var codeTable = [...]CodeInfo{
 	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 0, "The user is over the rate limit."},
 	{CodeOverloaded, http.StatusServiceUnavailable, 500 * time.Millisecond, 4001, "The server has more work waiting than it can hold."},
 	{CodeUnavailable, http.StatusServiceUnavailable, time.Second, 4002, "Something that the server needs did not answer. A write may still take effect, so retry it with the same idempotency key."},
+	{CodeColdUnavailable, http.StatusServiceUnavailable, 2 * time.Second, 0, "Old history is needed, and the object storage that holds it did not answer. The detail names the object."},
+	{CodeColdDamaged, http.StatusInternalServerError, 0, 0, "An object that holds old history is missing or corrupt. The detail names it."},
 	{CodeSearchOff, http.StatusNotImplemented, 0, 0, "This deployment keeps no search index."},
 	{CodeStorageFull, http.StatusInsufficientStorage, 5 * time.Second, 0, "The server's disk is full."},
 	{CodeTimeout, http.StatusRequestTimeout, time.Second, 4003, "The client was silent for too long."},
@@ -156,4 +160,12 @@ func (e *Error) Retryable() bool { return e.RetryAfterMS > 0 }
 // RetryAfter is how long to wait before a retry.
 func (e *Error) RetryAfter() time.Duration {
 	return time.Duration(e.RetryAfterMS) * time.Millisecond
+}
+
+// ColdFailure returns the error in err's chain that says a cold file could not be read, or nil.
+func ColdFailure(err error) *Error {
+	if HasCode(err, CodeColdUnavailable) || HasCode(err, CodeColdDamaged) {
+		return AsError(err)
+	}
+	return nil
 }

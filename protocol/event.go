@@ -32,7 +32,8 @@ const (
 	TruncatedBeforeJoin TruncationReason = "before_join"
 	// TruncatedSkipped covers what max_per_channel left out. History still has it.
 	TruncatedSkipped TruncationReason = "skipped"
-	// TruncatedExpired covers what has disappeared, or a temporary channel has forgotten.
+	// TruncatedExpired covers what has disappeared or is past retention, or a temporary
+	// channel has forgotten.
 	TruncatedExpired TruncationReason = "expired"
 )
 

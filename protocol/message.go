@@ -23,6 +23,8 @@ type Message struct {
 	ThreadTS       TS        `json:"thread_ts,omitzero" doc:"In a reply, the ts of its thread's root."`
 	ExpiresTS      TS        `json:"expires_ts,omitzero" doc:"When it disappears. No event says so: a client hides it by itself."`
 	EditedTS       TS        `json:"edited_ts,omitzero" doc:"When it was last edited."`
+	OriginalTS     TS        `json:"original_ts,omitzero" doc:"In an imported message that could not keep its ts: the one that it had."`
+	Imported       bool      `json:"imported,omitzero" doc:"It came from an import, and caused no push or webhook."`
 	Deleted        bool      `json:"deleted,omitzero" doc:"A deleted root, which stays without its content while it has replies."`
 	Thread
 	Reactions []Reaction `json:"reactions,omitempty" doc:"In the order first used."`

@@ -48,7 +48,14 @@ type SyncedFrame struct {
 	Preferences []ChannelPreferences `json:"preferences,omitempty"`
 	// MissingRegions did not answer, so their channels were not covered: they are
 	// neither replayed, new nor lost. Sync again later, with the same Since.
-	MissingRegions []string `json:"missing_regions,omitempty"`
+	MissingRegions []string         `json:"missing_regions,omitempty"`
+	FailedChannels []ChannelFailure `json:"failed_channels,omitempty" doc:"Channels whose missed events are in cold files that cannot be read now. Sync again later."`
 	// AsOf is when this sync began.
 	AsOf TS `json:"as_of"`
+}
+
+// ChannelFailure says why a sync left a channel behind.
+type ChannelFailure struct {
+	ChannelID string `json:"channel_id"`
+	Error     Error  `json:"error"`
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/datadir"
+	"github.com/dunlin-im/dunlin/tiering"
 )
 
 type serveCommand struct {
@@ -48,7 +49,9 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return errors.Join(err, at.close())
 	}
+	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: running.Region().Name})
 	err = c.serve(ctx, config, running, streams.out, logger)
+	stopTiering()
 	if stuck := within(ctx, stopTimeout, running.Close); stuck != nil {
 		return errors.Join(err, stuck)
 	}

@@ -86,7 +86,7 @@ func (c *Create) decide(tx *Tx) (Result, error) {
 		HidesEarlierHistory: *cmp.Or(c.Request.HidesEarlierHistory, new(kind == protocol.KindGroup)),
 		Topic:               c.Request.Topic,
 		Temporary:           c.Request.Temporary,
-		DisappearAfter:      microseconds(c.Request.DisappearAfter),
+		DisappearAfter:      c.Request.DisappearAfter.Microseconds(),
 	}
 	if err := tx.checkNewPeriod(c.Caller, info); err != nil {
 		return Result{}, err

@@ -53,7 +53,7 @@ func (e *Edit) decide(tx *Tx) (Result, error) {
 		return tx.result(false), nil
 	}
 	tx.findMentions(e.Caller, edit, m.UserId)
-	m.overlay.Edited = true
+	edit.Previous, m.overlay.LastEdit, m.overlay.Edited = m.overlay.LastEdit, tx.Head.Seq+1, true
 	tx.appendAbout(m, edit)
 	tx.putRow(tx.ID.Edit(m.Seq), store.Encode(edit))
 	if m.IsMessage() {

@@ -3,18 +3,16 @@ package channel
 import (
 	"cmp"
 	"math"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // maxPeriods bounds how often disappear_after is set in one channel.
 const maxPeriods = 250
-
-func microseconds(d protocol.Duration) int64 { return time.Duration(d).Microseconds() }
 
 // lifetimeOf returns how long the server keeps a channel's new events, or zero for ever.
 func lifetimeOf(info *store.Info) int64 {
@@ -61,8 +59,8 @@ func (tx *Tx) closePeriod() {
 func (tx *Tx) openPeriod(after *store.Event) {
 	if lifetime := lifetimeOf(tx.Info); lifetime != 0 {
 		tx.marks().Periods = append(tx.marks().Periods, &store.Period{
-			Lifetime: lifetime, Start: pointOf(after), PreviousMessage: tx.Head.LastMessageSeq,
-			Expired: pointOf(after), Ripe: after.Seq, Destroyed: after.Seq,
+			Lifetime: lifetime, Start: after.Point(), PreviousMessage: tx.Head.LastMessageSeq,
+			Expired: after.Point(), Ripe: after.Seq, Destroyed: after.Seq,
 		})
 	}
 }
@@ -81,35 +79,33 @@ func (tx *Tx) scheduleExpiry(event *store.Event) {
 	}
 }
 
-// expireEverything covers a deleted channel's log with periods that have expired.
+// expireEverything hides a deleted channel's log.
 func (tx *Tx) expireEverything() {
 	tx.closePeriod()
 	marks := tx.marks()
-	var periods []*store.Period
-	var covered uint64
-	coverThrough := func(seq uint64) {
-		if seq > covered {
-			periods = append(periods, &store.Period{Start: &store.Point{Seq: covered}, End: seq, Ripe: covered, Destroyed: covered})
-		}
-	}
-	for _, period := range marks.Periods {
-		coverThrough(period.Start.Seq)
-		periods, covered = append(periods, period), period.End
-	}
-	coverThrough(tx.Head.Seq)
-	for _, period := range periods {
-		period.Expired = &store.Point{Seq: period.End}
-	}
-	marks.Periods, marks.ExpireAt, marks.CheckDelivery = periods, 0, false
+	hideThrough(marks, tx.Head.Point())
+	tx.putFrontier(store.AgeHorizon, &store.Frontier{Last: tx.Head.Point()})
+	marks.ExpireAt, marks.CheckDelivery = 0, false
 	tx.scheduleDestruction()
 }
 
-// Expire hides what has outlived its period, or in a temporary channel has reached
-// every device. Only the server itself asks it, and it adds no event.
+// ExpiryDue reports whether a channel has an event that should be hidden by now, and is not.
+func ExpiryDue(id store.ChannelID, summary store.Summary, p *policy.Policy, now protocol.TS) bool {
+	if summary.Marks.ExpiryDue(int64(now)) {
+		return true
+	}
+	cutoff := p.Cutoff(store.AgeHorizon, KindOf(summary.Info), id.ID, now)
+	return cutoff != 0 && summary.Info != nil && summary.Frontier(store.AgeHorizon).Behind(cutoff)
+}
+
+// Expire hides what has outlived its period or retention, or in a temporary channel has
+// reached every device. Only the server itself asks it, and it adds no event.
 type Expire struct {
 	Caller `json:"-"`
 	reads
 	At protocol.TS
+	// HotOnly leaves for later what cannot be found without reading cold files.
+	HotOnly bool `json:",omitzero"`
 	// Devices has every member's known devices, if delivery is to be checked.
 	Devices map[string][]string `json:",omitzero"`
 }
@@ -118,10 +114,43 @@ type Expire struct {
 func (*Expire) Keys() Keys { return Keys{} }
 
 func (e *Expire) decide(tx *Tx) (Result, error) {
-	if tx.Marks == nil || tx.Info.DeletedTs != 0 {
+	if tx.Info == nil || tx.Info.DeletedTs != 0 {
 		return Result{}, nil
 	}
-	marks := tx.Marks.CloneVT()
+	was := cmp.Or(tx.Marks, new(store.Marks))
+	marks := was.CloneVT()
+	var horizon *store.Frontier
+	if cutoff := tx.cutoff(e.At); tx.Frontier(store.AgeHorizon).Behind(cutoff) && e.canFind(tx, cutoff) {
+		if horizon = tx.horizonAt(cutoff); horizon != nil {
+			hideThrough(marks, horizon.Last)
+		}
+	}
+	e.expirePeriods(tx, marks)
+	last := tx.Last
+	if tx.unknown == nil && marks.ExpiredIn(last.GetSeq()) != nil {
+		last = tx.lastLive(marks, 0, last.Seq)
+	}
+	if err := tx.doneReading(); err != nil || (horizon == nil && proto.Equal(marks, was)) {
+		return Result{}, err
+	}
+	tx.change().Marks, tx.Marks = marks, marks
+	if horizon != nil {
+		tx.putFrontier(store.AgeHorizon, horizon)
+	}
+	if last != tx.Last {
+		tx.putLast(last)
+	}
+	if marks.DestroyAt == 0 || marks.DestroyAt > int64(tx.Now)+GatheringTime.Microseconds() {
+		tx.scheduleDestruction()
+	}
+	return tx.result(true), nil
+}
+
+func (e *Expire) canFind(tx *Tx, ts int64) bool {
+	return !e.HotOnly || ts > tx.Frontier(store.AgeCold).Last.Ts
+}
+
+func (e *Expire) expirePeriods(tx *Tx, marks *store.Marks) {
 	delivered, checked := tx.delivered(e.Devices)
 	marks.ExpireAt, marks.CheckDelivery = 0, marks.CheckDelivery && !checked
 	switch {
@@ -133,30 +162,23 @@ func (e *Expire) decide(tx *Tx) (Result, error) {
 		marks.ChangedFrom, marks.ChangesThrough = 0, 0
 	}
 	for _, period := range marks.Periods {
-		end := cmp.Or(period.End, tx.Head.Seq)
+		end, cutoff := cmp.Or(period.End, tx.Head.Seq), int64(e.At)-period.Lifetime
 		if period.Expired.Seq == end {
 			continue
 		}
-		if through := min(end, max(delivered, tx.seqAt(int64(e.At)-period.Lifetime))); through > period.Expired.Seq {
-			period.Expired = pointOf(tx.event(through))
+		if !e.canFind(tx, cutoff) && period.Expired.Seq < marks.ColdThrough() {
+			marks.ExpireAt = store.Earlier(marks.ExpireAt, tx.Marks.ExpireAt)
+			continue
+		}
+		reached := delivered
+		if cutoff > period.Expired.Ts {
+			reached = max(reached, tx.seqAt(cutoff))
+		}
+		if through := min(end, reached); through > period.Expired.Seq {
+			period.Expired = tx.pointAt(through)
 		}
 		if tx.unknown == nil && period.Expired.Seq < end {
 			marks.ExpireAt = store.Earlier(marks.ExpireAt, tx.event(period.Expired.Seq+1).GetTs()+period.Lifetime)
 		}
 	}
-	last := tx.Last
-	if tx.unknown == nil && marks.ExpiredIn(last.GetSeq()) != nil {
-		last = tx.lastLive(marks, 0, last.Seq)
-	}
-	if err := tx.doneReading(); err != nil || proto.Equal(marks, tx.Marks) {
-		return Result{}, err
-	}
-	tx.change().Marks, tx.Marks = marks, marks
-	if last != tx.Last {
-		tx.putLast(last)
-	}
-	if marks.DestroyAt == 0 {
-		tx.scheduleDestruction()
-	}
-	return tx.result(true), nil
 }

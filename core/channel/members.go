@@ -87,6 +87,7 @@ func (tx *Tx) endStay(member *store.Member, left *store.Event) {
 	tx.journalRow(tx.ID.Stays().Row(user + "\x00" + store.Number(member.JoinedSeq)).Holding(store.Encode(stay)))
 	tx.journalRow(store.PastChannels(tx.ID.Workspace, user).Row(tx.ID.ID).Holding(store.Present()))
 	tx.putMember(&store.Member{UserId: user, Removed: true})
+	tx.Head.Leaves++
 }
 
 // checkMayChange returns nil if the caller may add or remove users. Whoever can
@@ -121,5 +122,5 @@ func (tx *Tx) newMember(user string, event *store.Event) *store.Member {
 		member.HiddenThrough = event.Seq - 1
 		tx.Head.HiddenThrough = member.HiddenThrough
 	}
-	return tx.markRead(member, pointOf(event), false)
+	return tx.markRead(member, event.Point(), false)
 }

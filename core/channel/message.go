@@ -33,7 +33,7 @@ func (tx *Tx) findMessage(c Caller, ts protocol.TS) (message, error) {
 		return message{}, NoMessage(ts)
 	}
 	m, period := tx.messageAt(seq), tx.Marks.PeriodOf(seq)
-	if !m.IsPost() || m.Ts != int64(ts) || (period != nil && m.Ts+period.Lifetime <= int64(tx.Now)) {
+	if !m.IsPost() || m.Ts != int64(ts) || m.Ts <= tx.cutoff(tx.Now) || (period != nil && m.Ts+period.Lifetime <= int64(tx.Now)) {
 		return message{}, NoMessage(ts)
 	}
 	return m, nil

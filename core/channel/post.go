@@ -96,7 +96,7 @@ func (p *Post) placeAtTop(tx *Tx, event *store.Event) error {
 		if event.UserId != p.User {
 			hidden = member.HidesReads
 		}
-		tx.putMember(tx.markRead(member.CloneVT(), pointOf(event), hidden))
+		tx.putMember(tx.markRead(member.CloneVT(), event.Point(), hidden))
 	}
 	return nil
 }

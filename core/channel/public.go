@@ -28,16 +28,18 @@ var frameTypes = [...]protocol.FrameType{
 // publicContent returns the fields that a message and an event have in common.
 func publicContent(channelID string, stored *store.Event) protocol.Message {
 	m := protocol.Message{
-		ChannelID: channelID,
-		Seq:       stored.Seq,
-		TS:        protocol.TS(stored.Ts),
-		UserID:    stored.UserId,
-		Text:      stored.Text,
-		ActorID:   stored.ActorId,
-		Metadata:  stored.Metadata,
-		ThreadTS:  protocol.TS(stored.ThreadTs),
-		ExpiresTS: protocol.TS(stored.ExpiresTs),
-		EditedTS:  protocol.TS(stored.EditedTs),
+		ChannelID:  channelID,
+		Seq:        stored.Seq,
+		TS:         protocol.TS(stored.Ts),
+		UserID:     stored.UserId,
+		Text:       stored.Text,
+		ActorID:    stored.ActorId,
+		Metadata:   stored.Metadata,
+		ThreadTS:   protocol.TS(stored.ThreadTs),
+		ExpiresTS:  protocol.TS(stored.ExpiresTs),
+		EditedTS:   protocol.TS(stored.EditedTs),
+		OriginalTS: protocol.TS(stored.OriginalTs),
+		Imported:   stored.Imported,
 	}
 	if !strings.HasPrefix(stored.IdempotencyKey, hiddenKeyPrefix) {
 		m.IdempotencyKey = stored.IdempotencyKey
@@ -104,6 +106,8 @@ func (v *View) Replayed(c Caller, stored *store.Event, overlay *store.Overlay) p
 			event.Deleted = overlay.GetDeleted()
 			return event
 		}
+	case stored.Erased:
+		hidden = true
 	case stored.Type == store.EventType_MESSAGE_DELETED:
 		hidden = stored.TargetSeq <= v.HiddenThrough(c)
 	case stored.TargetSeq != 0:
@@ -176,6 +180,7 @@ func (v *View) Public(now protocol.TS) protocol.Channel {
 		TS:             protocol.TS(v.Head.Ts),
 		MemberCount:    v.Head.MemberCount,
 		Region:         v.Region,
+		ExpiredThrough: v.Marks.HiddenPrefix(),
 		Owner:          v.Member.GetOwner(),
 		JoinedSeq:      v.Member.GetJoinedSeq(),
 		LastReadSeq:    v.Member.GetReadSeq(),

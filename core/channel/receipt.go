@@ -87,17 +87,15 @@ func shownReadSeq(member *store.Member) uint64 {
 	return member.ReadSeq
 }
 
-func pointOf(event *store.Event) *store.Point {
-	return &store.Point{Seq: event.GetSeq(), Ts: event.GetTs(), MessageCount: event.GetMessageCount()}
-}
-
 func (tx *Tx) pointAt(seq uint64) *store.Point {
 	period := tx.Marks.ExpiredIn(seq)
 	switch {
 	case seq == tx.Head.Seq:
-		return &store.Point{Seq: seq, Ts: tx.Head.Ts, MessageCount: tx.Head.MessageCount}
+		return tx.Head.Point()
+	case seq > 0 && seq == tx.Marks.ColdThrough():
+		return tx.Marks.Cold.Last
 	case period == nil:
-		return pointOf(tx.event(seq))
+		return tx.event(seq).Point()
 	case seq == period.Expired.Seq:
 		return period.Expired
 	}

@@ -3,12 +3,13 @@ package channel
 import (
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // A bucket is sealed by the first event that finds it this large or this old, so
-// none is huge and none is empty.
+// none is huge and none is empty, and by a move that empties it.
 const (
 	bucketBytes = 16 << 20
 	bucketAge   = 7 * 24 * time.Hour
@@ -21,6 +22,9 @@ type Tx struct {
 	// Now dates the next event. It may lie in the past, as after a step of the clock
 	// or in an import: the event's ts still follows the one before.
 	Now protocol.TS
+	// Policy is the workspace's, as this commit leaves it, and Shard the channel's shard.
+	Policy *policy.Policy
+	Shard  int
 	// Busy sheds receipts in groups.
 	Busy bool
 	// Change is nil until something changes.
@@ -28,6 +32,10 @@ type Tx struct {
 	Notices []Notice
 	// Bytes is about the size of Change.
 	Bytes int
+	// Usage is how Change alters the workspace's.
+	Usage store.Usage
+	// FiledAt is the earliest time under which a new event filed the channel by age, or zero.
+	FiledAt int64
 	// Wanted is what must be added to Facts, after [ErrNeedsFacts].
 	Wanted Wanted
 
@@ -78,10 +86,20 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 		head.MessageCount++
 		head.LastMessageSeq = head.Seq
 	}
-	event.Seq, event.Ts, event.Bucket, event.MessageCount = head.Seq, head.Ts, head.Bucket, head.MessageCount
+	if event.Type == store.EventType_REPLY {
+		head.Replies++
+	}
+	event.Seq, event.Ts, event.Bucket, event.MessageCount, event.Replies = head.Seq, head.Ts, head.Bucket, head.MessageCount, head.Replies
 	event.IdempotencyKey = tx.key
 	if tx.Marks != nil {
 		tx.scheduleExpiry(event)
+	}
+	if tx.Marks != nil || event.Seq == 1 {
+		tx.fileByAge(event)
+	}
+	if event.IsPost() {
+		tx.Usage.HotMessages++
+		tx.noteOutsiders(event)
 	}
 	if event.Seq%store.WaypointEvery == 0 {
 		tx.journalRow(waypointOf(tx.ID, event).Holding([]byte(store.Number(event.Seq))))
@@ -89,8 +107,21 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 	size := event.SizeVT()
 	head.BucketBytes += uint64(size)
 	tx.Bytes += size
+	tx.Usage.HotBytes += int64(size)
 	change.Events = append(change.Events, event)
 	return event
+}
+
+// noteOutsiders lets a message be found from a sender who is not a member.
+func (tx *Tx) noteOutsiders(post *store.Event) {
+	for _, user := range [...]string{post.UserId, post.ActorId} {
+		if user == "" || tx.Members[user] != nil {
+			continue
+		}
+		if key := store.PastChannels(tx.ID.Workspace, user).Row(tx.ID.ID); tx.Facts.rows[key] == nil {
+			tx.putRow(key, store.Present())
+		}
+	}
 }
 
 func waypointOf(id store.ChannelID, event *store.Event) store.RowKey {

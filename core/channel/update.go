@@ -32,7 +32,7 @@ func (u *Update) decide(tx *Tx) (Result, error) {
 		return Result{}, err
 	}
 	if r.DisappearAfter != nil {
-		info.DisappearAfter = microseconds(*r.DisappearAfter)
+		info.DisappearAfter = r.DisappearAfter.Microseconds()
 	}
 	if proto.Equal(info, tx.Info) {
 		return tx.result(false), nil

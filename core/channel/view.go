@@ -2,6 +2,7 @@ package channel
 
 import (
 	"strings"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -11,6 +12,8 @@ import (
 // everything acknowledged before it was asked for.
 type View struct {
 	ID store.ChannelID
+	// Asked is when this process asked for the view.
+	Asked time.Time
 	// Region is where the channel is stored, in a cluster.
 	Region string
 	// Unreachable names the regions that could hold the channel and did not answer.
@@ -24,6 +27,9 @@ type View struct {
 	// store may not have them yet.
 	Tail []*store.Event
 	Rows []*store.Row
+	// ColdFailure, if set, kept the owner from finding which cold events have just expired,
+	// so none of them may be read.
+	ColdFailure *protocol.Error
 }
 
 // Query says whom a [View] is for.

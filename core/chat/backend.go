@@ -27,8 +27,9 @@ type Backend interface {
 	Members(ctx context.Context, id store.ChannelID, after string, limit int) ([]*store.Member, error)
 	// PublicChannels is that of the package history, from every region, in any order.
 	PublicChannels(ctx context.Context, workspace, query, after string, limit int) (ids, missing []string, err error)
-	// HistoryIn returns the store of the region that a view names.
-	HistoryIn(region string) store.History
+	// HistoryIn and RegistryIn are those of the region that a view names.
+	HistoryIn(region string) store.Tiers
+	RegistryIn(region string) store.Registry
 	// Registry is that of each workspace's home.
 	store.Registry
 }

@@ -27,7 +27,7 @@ func (s *Service) UpdateChannel(ctx context.Context, c channel.Caller, channelID
 	if err := update.Validate(); err != nil {
 		return nil, err
 	}
-	if _, err := s.do(ctx, channelID, &channel.Update{Caller: c, Request: *update}); err != nil {
+	if _, err := s.Do(ctx, channelID, &channel.Update{Caller: c, Request: *update}); err != nil {
 		return nil, err
 	}
 	return s.Channel(ctx, c, channelID)
@@ -38,7 +38,7 @@ func (s *Service) SetPreferences(ctx context.Context, c channel.Caller, channelI
 	if err := update.Validate(); err != nil {
 		return nil, err
 	}
-	if _, err := s.do(ctx, channelID, &channel.SetPreferences{Caller: c, Request: *update}); err != nil {
+	if _, err := s.Do(ctx, channelID, &channel.SetPreferences{Caller: c, Request: *update}); err != nil {
 		return nil, err
 	}
 	return s.Channel(ctx, c, channelID)
@@ -46,7 +46,7 @@ func (s *Service) SetPreferences(ctx context.Context, c channel.Caller, channelI
 
 // DeleteChannel hides a channel from everyone, for good.
 func (s *Service) DeleteChannel(ctx context.Context, c channel.Caller, channelID string) (*protocol.ChannelDeleted, error) {
-	result, err := s.do(ctx, channelID, &channel.DeleteChannel{Caller: c})
+	result, err := s.Do(ctx, channelID, &channel.DeleteChannel{Caller: c})
 	return &protocol.ChannelDeleted{ChannelID: channelID, Seq: result.Seq}, err
 }
 
@@ -127,7 +127,7 @@ func (s *Service) Summarize(ctx context.Context, views []*channel.View) ([]proto
 		}
 	}
 	_, err := Each(ctx, partial, func(ctx context.Context, i int) (_ struct{}, err error) {
-		channels[i].UnreadCount, channels[i].MentionCount, err = s.history(views[i]).Counts(ctx)
+		channels[i].UnreadCount, channels[i].MentionCount, err = s.History(views[i]).Counts(ctx)
 		return struct{}{}, err
 	})
 	return channels, err

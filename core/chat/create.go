@@ -46,5 +46,5 @@ func (s *Service) create(ctx context.Context, id string, create *channel.Create)
 	if err := s.Backend.Place(ctx, store.ChannelID{Workspace: create.Workspace, ID: id}, create.Request.Region); err != nil {
 		return channel.Result{}, err
 	}
-	return s.do(ctx, id, create)
+	return s.Do(ctx, id, create)
 }

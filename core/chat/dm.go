@@ -80,7 +80,7 @@ func (s *Service) BlockDM(ctx context.Context, workspace, blocker, blocked strin
 func (s *Service) setBlock(ctx context.Context, workspace, id, blocker string, blocks bool) error {
 	c := channel.System(workspace)
 	c.User = blocker
-	if _, err := s.do(ctx, id, &channel.SetBlock{Caller: c, Blocks: blocks}); !protocol.HasCode(err, protocol.CodeNotAMember) {
+	if _, err := s.Do(ctx, id, &channel.SetBlock{Caller: c, Blocks: blocks}); !protocol.HasCode(err, protocol.CodeNotAMember) {
 		return err
 	}
 	return nil // the claim names no DM of theirs

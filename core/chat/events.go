@@ -29,8 +29,8 @@ func (s *Service) Events(ctx context.Context, c channel.Caller, channelID string
 	return result, err
 }
 
-// systemView returns a view for the server's own work, with a DM's or group's members.
-func (s *Service) systemView(ctx context.Context, id store.ChannelID) (*channel.View, error) {
+// SystemView returns a view for the server's own work, with a DM's or group's members.
+func (s *Service) SystemView(ctx context.Context, id store.ChannelID) (*channel.View, error) {
 	views, err := s.Backend.Views(ctx, id.Workspace, []string{id.ID}, channel.Query{WithMembers: true})
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (s *Service) systemView(ctx context.Context, id store.ChannelID) (*channel.
 // truncated. Of a deleted channel there is only its channel_deleted. The view, which
 // has a DM's or group's members, is of the same moment.
 func (s *Service) Replay(ctx context.Context, stretch shard.Stretch, limit int) (*channel.View, []protocol.Event, error) {
-	view, err := s.systemView(ctx, stretch.Channel)
+	view, err := s.SystemView(ctx, stretch.Channel)
 	if err != nil || view.Info == nil {
 		return view, nil, err
 	}
@@ -82,7 +82,7 @@ func (s *Service) replay(ctx context.Context, c channel.Caller, view *channel.Vi
 	}
 	truncate(view.HiddenThrough(c), protocol.TruncatedBeforeJoin)
 	truncate(sp.skipThrough, protocol.TruncatedSkipped)
-	for h := s.history(view); sp.after < sp.through && len(events) < sp.limit && sp.maxBytes > 0; {
+	for h := s.History(view); sp.after < sp.through && len(events) < sp.limit && sp.maxBytes > 0; {
 		if period := view.Marks.ExpiredIn(sp.after + 1); period != nil {
 			truncate(min(period.Expired.Seq, sp.through), protocol.TruncatedExpired)
 			continue

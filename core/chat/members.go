@@ -68,7 +68,7 @@ func (s *Service) UpdateMember(ctx context.Context, c channel.Caller, channelID,
 }
 
 func (s *Service) changeMembers(ctx context.Context, command channel.Command, changed *protocol.MembersChanged) error {
-	result, err := s.do(ctx, changed.ChannelID, command)
+	result, err := s.Do(ctx, changed.ChannelID, command)
 	changed.Seq, changed.MemberCount = result.Seq, result.MemberCount
 	for _, member := range result.Members {
 		changed.Members = append(changed.Members, channel.PublicMember(member))

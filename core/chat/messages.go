@@ -28,7 +28,7 @@ func (s *Service) Messages(ctx context.Context, c channel.Caller, channelID stri
 	if err != nil {
 		return nil, err
 	}
-	h, r := s.history(view), page.rangeIn(c, view)
+	h, r := s.History(view), page.rangeIn(c, view)
 	if before.number > 0 {
 		r.Through = min(r.Through, before.number-1)
 	}
@@ -95,7 +95,7 @@ func (s *Service) Message(ctx context.Context, c channel.Caller, ref protocol.Me
 }
 
 func (s *Service) messageIn(ctx context.Context, c channel.Caller, view *channel.View, ts protocol.TS) (*protocol.Message, error) {
-	h := s.history(view)
+	h := s.History(view)
 	post, err := postAt(ctx, c, h, ts)
 	if post == nil {
 		return nil, cmp.Or(err, channel.NoMessage(ts))
@@ -123,7 +123,7 @@ func (s *Service) MessagesAt(ctx context.Context, c channel.Caller, view *channe
 	if err := view.CheckRead(c); err != nil {
 		return nil, err
 	}
-	h := s.history(view)
+	h := s.History(view)
 	seqs = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(seqs))), func(seq uint64) bool { return !view.Shows(c, seq) })
 	events, err := h.EventsAt(ctx, seqs)
 	for posts := slices.DeleteFunc(events, func(e *store.Event) bool { return !e.IsPost() }); len(posts) > 0 && err == nil; {
@@ -142,7 +142,7 @@ func (s *Service) Pins(ctx context.Context, c channel.Caller, channelID string) 
 		return nil, err
 	}
 	var pins store.Seqs
-	if err := s.history(view).Record(ctx, view.ID.Pins(), &pins); err != nil {
+	if err := s.History(view).Record(ctx, view.ID.Pins(), &pins); err != nil {
 		return nil, err
 	}
 	messages, err := s.MessagesAt(ctx, c, view, pins.Seqs)
@@ -159,7 +159,7 @@ func (s *Service) CheckFile(ctx context.Context, c channel.Caller, channelID, fi
 	if err != nil {
 		return err
 	}
-	h := s.history(view)
+	h := s.History(view)
 	seq, err := carrierOf(ctx, h, fileID)
 	if err == nil && view.Shows(c, seq) {
 		var overlays map[uint64]*store.Overlay
@@ -173,11 +173,11 @@ func (s *Service) CheckFile(ctx context.Context, c channel.Caller, channelID, fi
 // HasFile reports whether a file is in a message of a channel, seen or not, that has not
 // been destroyed. Such a file may go only through [Copies].
 func (s *Service) HasFile(ctx context.Context, id store.ChannelID, fileID string) (bool, error) {
-	view, err := s.systemView(ctx, id)
+	view, err := s.SystemView(ctx, id)
 	if err != nil || view.Info == nil {
 		return false, err
 	}
-	seq, err := carrierOf(ctx, s.history(view), fileID)
+	seq, err := carrierOf(ctx, s.History(view), fileID)
 	return seq != 0 || slices.Contains(view.Marks.GetDoomed().GetFileIds(), fileID), err
 }
 

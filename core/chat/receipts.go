@@ -12,6 +12,6 @@ func (s *Service) MoveCursor(ctx context.Context, c channel.Caller, channelID st
 	if err := receipt.Validate(); err != nil {
 		return nil, err
 	}
-	result, err := s.do(ctx, channelID, &channel.MoveCursor{Caller: c, Request: *receipt})
+	result, err := s.Do(ctx, channelID, &channel.MoveCursor{Caller: c, Request: *receipt})
 	return &protocol.Receipt{ChannelID: channelID, Seq: result.Seq, Status: receipt.Status, UserID: c.User}, err
 }

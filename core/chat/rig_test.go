@@ -42,7 +42,8 @@ func (l local) ChannelsOf(ctx context.Context, workspace, user string) (ids, mis
 	return ids, nil, err
 }
 
-func (l local) HistoryIn(string) store.History                     { return l.Store }
+func (l local) HistoryIn(string) store.Tiers                       { return l.Tiers() }
+func (l local) RegistryIn(string) store.Registry                   { return l.Store }
 func (local) Place(context.Context, store.ChannelID, string) error { return nil }
 
 func (local) PublicChannels(context.Context, string, string, string, int) (ids, missing []string, err error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/overload"
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -29,6 +30,8 @@ type Service struct {
 	Go     func(task func(context.Context))
 	Logger *slog.Logger
 
+	// Policy returns a workspace's, as far as this node knows. It may be nil.
+	Policy func(ctx context.Context, workspace string) (*policy.Policy, error)
 	People People
 	// Screens are passed in order.
 	Screens []Screen
@@ -53,8 +56,18 @@ type People interface {
 	Devices(ctx context.Context, workspace, user string) ([]string, error)
 }
 
-func (s *Service) history(view *channel.View) history.Reader {
-	return history.Reader{Store: s.Backend.HistoryIn(view.Region), View: view}
+// History returns a reader of a view's channel.
+func (s *Service) History(view *channel.View) history.Reader {
+	return history.Reader{Store: s.Backend.HistoryIn(view.Region), View: view, Recheck: func(ctx context.Context) (*store.Marks, error) {
+		if time.Since(view.Asked) < channel.RipeningTime/2 {
+			return nil, nil
+		}
+		now, err := s.SystemView(ctx, view.ID)
+		if err != nil {
+			return nil, err
+		}
+		return now.Marks, nil
+	}}
 }
 
 func (s *Service) now() protocol.TS { return protocol.TSOf(s.Now()) }
@@ -82,8 +95,8 @@ func (s *Service) submit(id store.ChannelID, command channel.Command, replier sh
 	return s.Backend.Submit(&shard.Request{Channel: id, Command: command, Replier: replier, Abandoned: w.abandoned})
 }
 
-// do runs a command and waits for its outcome.
-func (s *Service) do(ctx context.Context, channelID string, command channel.Command) (channel.Result, error) {
+// Do runs a command and waits for its outcome.
+func (s *Service) Do(ctx context.Context, channelID string, command channel.Command) (channel.Result, error) {
 	if err := protocol.CheckChannelID("the channel's id", channelID); err != nil {
 		return channel.Result{}, err
 	}

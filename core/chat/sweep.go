@@ -11,6 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -18,9 +19,10 @@ const (
 	sweepInterval = time.Second
 	// parallelSweeps bounds the channels of one shard that are swept at once.
 	parallelSweeps = 8
-	// A step of destruction covers at most destroyEvents events, and a channel gets
-	// sweepSteps steps before others have their turn.
-	destroyEvents, sweepSteps = 1000, 64
+	// sweepSteps is how many a channel gets before others have their turn.
+	sweepSteps = 64
+	// hurriedRounds bounds the waits of one who hurries, since more may always expire.
+	hurriedRounds = 3
 )
 
 // Copies is something outside the store that keeps part of a channel's events, such as
@@ -55,7 +57,7 @@ func (s *Service) Sweep(ctx context.Context, feed *shard.Feed) {
 }
 
 func (s *Service) sweep(ctx context.Context, id store.ChannelID) error {
-	view, err := s.systemView(ctx, id) // which expires what is due by time
+	view, err := s.SystemView(ctx, id) // which expires what is due by time
 	if err != nil {
 		return err
 	}
@@ -63,12 +65,74 @@ func (s *Service) sweep(ctx context.Context, id store.ChannelID) error {
 	if view.Marks.GetCheckDelivery() {
 		undelivered = s.expireDelivered(ctx, view)
 	}
-	for step, changed := 0, true; step < sweepSteps && changed && err == nil; step++ {
-		if changed, err = s.destroy(ctx, view); changed {
-			view, err = s.systemView(ctx, id)
+	for step, more := 0, true; step < sweepSteps && more && err == nil; step++ {
+		if _, more, err = s.doChore(ctx, view, false); more {
+			view, err = s.SystemView(ctx, id)
 		}
 	}
+	if protocol.HasCode(err, protocol.CodeOutOfOrder) {
+		err = nil // it is still due
+	}
 	return errors.Join(undelivered, err)
+}
+
+// SweepNow hides what is due in some channels of this node's region, destroys all that
+// the policy lets go, and returns when that is done. It carries on past a channel that fails.
+func (s *Service) SweepNow(ctx context.Context, ids []store.ChannelID) (failure error) {
+	for round := 0; round < hurriedRounds && len(ids) > 0; round++ {
+		if round > 0 {
+			retry.Sleep(ctx, channel.RipeningTime, nil)
+		}
+		type outcome struct {
+			ripening bool
+			err      error
+		}
+		outcomes, _ := Each(ctx, ids, func(ctx context.Context, id store.ChannelID) (o outcome, _ error) {
+			o.ripening, o.err = s.hurry(ctx, id)
+			return o, nil
+		})
+		var left []store.ChannelID
+		for i, o := range outcomes {
+			if failure = cmp.Or(failure, o.err); o.ripening {
+				left = append(left, ids[i])
+			}
+		}
+		ids = left
+	}
+	return failure
+}
+
+// hurry does every chore that can be done now, and reports whether more is ripening.
+func (s *Service) hurry(ctx context.Context, id store.ChannelID) (ripening bool, err error) {
+	err = Persist(ctx, func() error {
+		for {
+			view, err := s.SystemView(ctx, id)
+			if err != nil || view.Info == nil {
+				return err
+			}
+			if view.ColdFailure != nil {
+				return view.ColdFailure
+			}
+			sweeping, more, err := s.doChore(ctx, view, true)
+			if !more {
+				ripening = err == nil && sweeping.Ripening()
+				return err
+			}
+		}
+	})
+	return ripening, err
+}
+
+// Persist calls try until it is neither overtaken nor shed. It gives up after about a minute.
+func Persist(ctx context.Context, try func() error) error {
+	const tries, firstWait, longestWait = 64, 2 * time.Millisecond, time.Second
+	for failures := 1; ; failures++ {
+		err := try()
+		if failures == tries || ctx.Err() != nil || (!protocol.HasCode(err, protocol.CodeOutOfOrder) && !protocol.HasCode(err, protocol.CodeOverloaded)) {
+			return err
+		}
+		retry.Sleep(ctx, retry.Backoff(firstWait, longestWait, failures), nil)
+	}
 }
 
 func (s *Service) expireDelivered(ctx context.Context, view *channel.View) error {
@@ -83,28 +147,6 @@ func (s *Service) expireDelivered(ctx context.Context, view *channel.View) error
 	for i, user := range users {
 		expire.Devices[user] = devices[i]
 	}
-	_, err = s.do(ctx, view.ID.ID, expire)
+	_, err = s.Do(ctx, view.ID.ID, expire)
 	return err
-}
-
-// destroy takes the next step in a channel, and reports whether there was one.
-func (s *Service) destroy(ctx context.Context, view *channel.View) (changed bool, err error) {
-	now := s.now()
-	command := &channel.Destroy{Caller: channel.System(view.ID.Workspace), Cleared: view.Marks.GetDoomed()}
-	switch period := channel.Destructible(view.Summary, now); {
-	case command.Cleared != nil:
-		for _, copies := range s.Copies {
-			err = errors.Join(err, copies.Destroy(ctx, view.ID, command.Cleared))
-		}
-	case period != nil:
-		r := store.Range{From: period.Destroyed + 1, Through: period.Ripe, Limit: destroyEvents, MaxBytes: protocol.MaxPageBytes}
-		command.Events, err = s.history(view).Read(ctx, &r)
-	case view.Marks.GetDestroyAt() == 0 || view.Marks.DestroyAt > int64(now):
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	result, err := s.do(ctx, view.ID.ID, command)
-	return result.Changed, err
 }

@@ -74,6 +74,7 @@ type syncPart struct {
 	summary *protocol.Channel // of a channel that is new to the device
 	span    span
 	events  []protocol.Event // the start of span
+	failure *protocol.Error
 }
 
 // NextPage returns the frames of a sync's next page, ending in synced, and what is
@@ -92,7 +93,7 @@ func (s *Service) NextPage(ctx context.Context, c channel.Caller, sync Sync, id 
 			parts, p.channels, p.left = parts[1:], p.channels[1:], span{}
 		} else if p.left = part.span; p.room() > 0 {
 			part.span.maxBytes = p.room()
-			if part.events, err = s.replay(ctx, c, part.view, part.span); err != nil {
+			if err = s.readPart(ctx, c, part); err != nil {
 				return nil, sync, err
 			}
 		}
@@ -129,9 +130,18 @@ func (s *Service) readParts(ctx context.Context, p *syncPage) ([]syncPart, error
 				part.span.skipThrough = view.Head.Seq - most
 			}
 		}
-		part.events, err = s.replay(ctx, p.caller, view, part.span)
+		err = s.readPart(ctx, p.caller, &part)
 		return part, err
 	})
+}
+
+// readPart lets the other channels be covered when one's cold history cannot be read.
+func (s *Service) readPart(ctx context.Context, c channel.Caller, part *syncPart) (err error) {
+	part.events, err = s.replay(ctx, c, part.view, part.span)
+	if part.failure = protocol.ColdFailure(err); part.failure != nil {
+		part.span.through, part.events, err = part.span.after, nil, nil
+	}
+	return err
 }
 
 // add puts what fits of a part in the page, and reports whether its channel is covered.
@@ -142,6 +152,10 @@ func (p *syncPage) add(part *syncPart) bool {
 		p.listed += lostBytes + len(view.ID.ID)
 	}
 	p.missing = union(p.missing, view.Unreachable)
+	if part.failure != nil {
+		p.synced.FailedChannels = append(p.synced.FailedChannels, protocol.ChannelFailure{ChannelID: view.ID.ID, Error: *part.failure})
+		p.listed += summaryBytes + len(part.failure.Detail)
+	}
 	if part.summary != nil {
 		p.synced.NewChannels = append(p.synced.NewChannels, *part.summary)
 		p.listed += summaryBytes + view.Info.SizeVT()

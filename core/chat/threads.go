@@ -34,7 +34,7 @@ func (s *Service) Replies(ctx context.Context, c channel.Caller, ref protocol.Me
 	if err != nil {
 		return nil, err
 	}
-	h, r := s.history(view), page.rangeIn(c, view)
+	h, r := s.History(view), page.rangeIn(c, view)
 	t, err := findThread(ctx, c, h, ref.TS)
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (t thread) describe(ctx context.Context, c channel.Caller, h history.Reader
 
 // UpdateThread changes the caller's place in a thread.
 func (s *Service) UpdateThread(ctx context.Context, c channel.Caller, ref protocol.MessageRef, update *protocol.ThreadUpdate) (*protocol.ThreadView, error) {
-	if _, err := s.do(ctx, ref.ChannelID, &channel.UpdateThread{Caller: c, TS: ref.TS, Request: *update}); err != nil {
+	if _, err := s.Do(ctx, ref.ChannelID, &channel.UpdateThread{Caller: c, TS: ref.TS, Request: *update}); err != nil {
 		return nil, err
 	}
 	page, err := s.Replies(ctx, c, ref, Page{Limit: 1})
@@ -134,7 +134,7 @@ func (s *Service) Threads(ctx context.Context, c channel.Caller, page Page) (*pr
 		all, result.Paging = all[:limit], all[limit-1].activity().more()
 	}
 	result.Threads, err = Each(ctx, all, func(ctx context.Context, f followed) (protocol.ThreadView, error) {
-		h := s.history(f.view)
+		h := s.History(f.view)
 		roots, err := h.EventsAt(ctx, []uint64{f.rootSeq})
 		if err != nil {
 			return protocol.ThreadView{}, err
@@ -146,7 +146,7 @@ func (s *Service) Threads(ctx context.Context, c channel.Caller, page Page) (*pr
 }
 
 func (s *Service) followedIn(ctx context.Context, c channel.Caller, view *channel.View) (list []followed, _ error) {
-	h := s.history(view)
+	h := s.History(view)
 	entries, err := h.Scan(ctx, view.ID.Follows(c.User), store.RowRange{Limit: followedPerChannel, Descending: true})
 	if err != nil {
 		return nil, err

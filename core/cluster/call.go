@@ -36,6 +36,9 @@ const (
 	methodRows
 	methodScanRows
 	methodPublicChannels
+	methodColdEvents
+	methodColdEventsAt
+	methodColdEventBy
 )
 
 // callTimeout bounds the serving of one call.
@@ -129,7 +132,7 @@ func (n *Node) dispatch(ctx context.Context, number uint32, request []byte) ([]b
 	case methodAdopt, methodGetRecord, methodSwapRecord, methodPutRecord, methodListRecords:
 		return serve(ctx, n, recordMethod(number), request)
 	case methodChannelsOf, methodExisting, methodMembers, methodBucketOf, methodBucketAt, methodEvents, methodEventsAt,
-		methodRows, methodScanRows, methodPublicChannels:
+		methodRows, methodScanRows, methodPublicChannels, methodColdEvents, methodColdEventsAt, methodColdEventBy:
 		return serve(ctx, n, readMethod(number), request)
 	default:
 		return nil, fmt.Errorf("another core called method %d, which this version does not have", number)

@@ -737,6 +737,7 @@ type View struct {
 	Marks         *store.Marks           `protobuf:"bytes,7,opt,name=marks,proto3" json:"marks,omitempty"`
 	Last          *store.Event           `protobuf:"bytes,8,opt,name=last,proto3" json:"last,omitempty"`
 	Unreachable   []string               `protobuf:"bytes,9,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
+	ColdFailure   *Failure               `protobuf:"bytes,10,opt,name=cold_failure,json=coldFailure,proto3" json:"cold_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -834,6 +835,13 @@ func (x *View) GetUnreachable() []string {
 	return nil
 }
 
+func (x *View) GetColdFailure() *Failure {
+	if x != nil {
+		return x.ColdFailure
+	}
+	return nil
+}
+
 // Read holds the arguments of one read of a region's store.
 type Read struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -855,6 +863,7 @@ type Read struct {
 	BeforeName    []byte                 `protobuf:"bytes,16,opt,name=before_name,json=beforeName,proto3" json:"before_name,omitempty"`
 	Query         string                 `protobuf:"bytes,17,opt,name=query,proto3" json:"query,omitempty"`
 	After         string                 `protobuf:"bytes,18,opt,name=after,proto3" json:"after,omitempty"`
+	File          *store.ColdFile        `protobuf:"bytes,19,opt,name=file,proto3" json:"file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1015,6 +1024,13 @@ func (x *Read) GetAfter() string {
 	return ""
 }
 
+func (x *Read) GetFile() *store.ColdFile {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
 // Rows holds what a Read found.
 type Rows struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1023,6 +1039,7 @@ type Rows struct {
 	Bucket        *store.Bucket          `protobuf:"bytes,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
 	Entries       []*store.Entry         `protobuf:"bytes,4,rep,name=entries,proto3" json:"entries,omitempty"`
 	Ids           []string               `protobuf:"bytes,5,rep,name=ids,proto3" json:"ids,omitempty"`
+	Event         *store.Event           `protobuf:"bytes,6,opt,name=event,proto3" json:"event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1088,6 +1105,13 @@ func (x *Rows) GetEntries() []*store.Entry {
 func (x *Rows) GetIds() []string {
 	if x != nil {
 		return x.Ids
+	}
+	return nil
+}
+
+func (x *Rows) GetEvent() *store.Event {
+	if x != nil {
+		return x.Event
 	}
 	return nil
 }
@@ -1394,7 +1418,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x05brief\x18\x06 \x01(\bR\x05brief\"f\n" +
 	"\x05Views\x121\n" +
 	"\afailure\x18\x01 \x01(\v2\x17.dunlin.cluster.FailureR\afailure\x12*\n" +
-	"\x05views\x18\x02 \x03(\v2\x14.dunlin.cluster.ViewR\x05views\"\xfa\x02\n" +
+	"\x05views\x18\x02 \x03(\v2\x14.dunlin.cluster.ViewR\x05views\"\xb6\x03\n" +
 	"\x04View\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.dunlin.store.InfoR\x04info\x12&\n" +
 	"\x04head\x18\x02 \x01(\v2\x12.dunlin.store.HeadR\x04head\x12,\n" +
@@ -1404,7 +1428,9 @@ const file_calls_proto_rawDesc = "" +
 	"\x04rows\x18\x06 \x03(\v2\x11.dunlin.store.RowR\x04rows\x12)\n" +
 	"\x05marks\x18\a \x01(\v2\x13.dunlin.store.MarksR\x05marks\x12'\n" +
 	"\x04last\x18\b \x01(\v2\x13.dunlin.store.EventR\x04last\x12 \n" +
-	"\vunreachable\x18\t \x03(\tR\vunreachable\"\xe2\x03\n" +
+	"\vunreachable\x18\t \x03(\tR\vunreachable\x12:\n" +
+	"\fcold_failure\x18\n" +
+	" \x01(\v2\x17.dunlin.cluster.FailureR\vcoldFailure\"\x8e\x04\n" +
 	"\x04Read\x124\n" +
 	"\achannel\x18\x01 \x01(\v2\x1a.dunlin.cluster.ChannelRefR\achannel\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -1427,13 +1453,15 @@ const file_calls_proto_rawDesc = "" +
 	"\vbefore_name\x18\x10 \x01(\fR\n" +
 	"beforeName\x12\x14\n" +
 	"\x05query\x18\x11 \x01(\tR\x05query\x12\x14\n" +
-	"\x05after\x18\x12 \x01(\tR\x05after\"\xd2\x01\n" +
+	"\x05after\x18\x12 \x01(\tR\x05after\x12*\n" +
+	"\x04file\x18\x13 \x01(\v2\x16.dunlin.store.ColdFileR\x04file\"\xfd\x01\n" +
 	"\x04Rows\x12+\n" +
 	"\x06events\x18\x01 \x03(\v2\x13.dunlin.store.EventR\x06events\x12.\n" +
 	"\amembers\x18\x02 \x03(\v2\x14.dunlin.store.MemberR\amembers\x12,\n" +
 	"\x06bucket\x18\x03 \x01(\v2\x14.dunlin.store.BucketR\x06bucket\x12-\n" +
 	"\aentries\x18\x04 \x03(\v2\x13.dunlin.store.EntryR\aentries\x12\x10\n" +
-	"\x03ids\x18\x05 \x03(\tR\x03ids\"\xbd\x01\n" +
+	"\x03ids\x18\x05 \x03(\tR\x03ids\x12)\n" +
+	"\x05event\x18\x06 \x01(\v2\x13.dunlin.store.EventR\x05event\"\xbd\x01\n" +
 	"\x06Record\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1466,32 +1494,33 @@ func file_calls_proto_rawDescGZIP() []byte {
 
 var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_calls_proto_goTypes = []any{
-	(*ChannelRef)(nil),   // 0: dunlin.cluster.ChannelRef
-	(*Nothing)(nil),      // 1: dunlin.cluster.Nothing
-	(*Forward)(nil),      // 2: dunlin.cluster.Forward
-	(*Command)(nil),      // 3: dunlin.cluster.Command
-	(*Post)(nil),         // 4: dunlin.cluster.Post
-	(*Outcomes)(nil),     // 5: dunlin.cluster.Outcomes
-	(*Outcome)(nil),      // 6: dunlin.cluster.Outcome
-	(*Failure)(nil),      // 7: dunlin.cluster.Failure
-	(*ViewsRequest)(nil), // 8: dunlin.cluster.ViewsRequest
-	(*Views)(nil),        // 9: dunlin.cluster.Views
-	(*View)(nil),         // 10: dunlin.cluster.View
-	(*Read)(nil),         // 11: dunlin.cluster.Read
-	(*Rows)(nil),         // 12: dunlin.cluster.Rows
-	(*Record)(nil),       // 13: dunlin.cluster.Record
-	(*Named)(nil),        // 14: dunlin.cluster.Named
-	(*Yield)(nil),        // 15: dunlin.cluster.Yield
-	(*CoreStatus)(nil),   // 16: dunlin.cluster.CoreStatus
-	(*store.File)(nil),   // 17: dunlin.store.File
-	(*store.Member)(nil), // 18: dunlin.store.Member
-	(*store.Info)(nil),   // 19: dunlin.store.Info
-	(*store.Head)(nil),   // 20: dunlin.store.Head
-	(*store.Event)(nil),  // 21: dunlin.store.Event
-	(*store.Row)(nil),    // 22: dunlin.store.Row
-	(*store.Marks)(nil),  // 23: dunlin.store.Marks
-	(*store.Bucket)(nil), // 24: dunlin.store.Bucket
-	(*store.Entry)(nil),  // 25: dunlin.store.Entry
+	(*ChannelRef)(nil),     // 0: dunlin.cluster.ChannelRef
+	(*Nothing)(nil),        // 1: dunlin.cluster.Nothing
+	(*Forward)(nil),        // 2: dunlin.cluster.Forward
+	(*Command)(nil),        // 3: dunlin.cluster.Command
+	(*Post)(nil),           // 4: dunlin.cluster.Post
+	(*Outcomes)(nil),       // 5: dunlin.cluster.Outcomes
+	(*Outcome)(nil),        // 6: dunlin.cluster.Outcome
+	(*Failure)(nil),        // 7: dunlin.cluster.Failure
+	(*ViewsRequest)(nil),   // 8: dunlin.cluster.ViewsRequest
+	(*Views)(nil),          // 9: dunlin.cluster.Views
+	(*View)(nil),           // 10: dunlin.cluster.View
+	(*Read)(nil),           // 11: dunlin.cluster.Read
+	(*Rows)(nil),           // 12: dunlin.cluster.Rows
+	(*Record)(nil),         // 13: dunlin.cluster.Record
+	(*Named)(nil),          // 14: dunlin.cluster.Named
+	(*Yield)(nil),          // 15: dunlin.cluster.Yield
+	(*CoreStatus)(nil),     // 16: dunlin.cluster.CoreStatus
+	(*store.File)(nil),     // 17: dunlin.store.File
+	(*store.Member)(nil),   // 18: dunlin.store.Member
+	(*store.Info)(nil),     // 19: dunlin.store.Info
+	(*store.Head)(nil),     // 20: dunlin.store.Head
+	(*store.Event)(nil),    // 21: dunlin.store.Event
+	(*store.Row)(nil),      // 22: dunlin.store.Row
+	(*store.Marks)(nil),    // 23: dunlin.store.Marks
+	(*store.ColdFile)(nil), // 24: dunlin.store.ColdFile
+	(*store.Bucket)(nil),   // 25: dunlin.store.Bucket
+	(*store.Entry)(nil),    // 26: dunlin.store.Entry
 }
 var file_calls_proto_depIdxs = []int32{
 	0,  // 0: dunlin.cluster.Forward.channel:type_name -> dunlin.cluster.ChannelRef
@@ -1512,17 +1541,20 @@ var file_calls_proto_depIdxs = []int32{
 	22, // 15: dunlin.cluster.View.rows:type_name -> dunlin.store.Row
 	23, // 16: dunlin.cluster.View.marks:type_name -> dunlin.store.Marks
 	21, // 17: dunlin.cluster.View.last:type_name -> dunlin.store.Event
-	0,  // 18: dunlin.cluster.Read.channel:type_name -> dunlin.cluster.ChannelRef
-	21, // 19: dunlin.cluster.Rows.events:type_name -> dunlin.store.Event
-	18, // 20: dunlin.cluster.Rows.members:type_name -> dunlin.store.Member
-	24, // 21: dunlin.cluster.Rows.bucket:type_name -> dunlin.store.Bucket
-	25, // 22: dunlin.cluster.Rows.entries:type_name -> dunlin.store.Entry
-	25, // 23: dunlin.cluster.Record.entries:type_name -> dunlin.store.Entry
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	7,  // 18: dunlin.cluster.View.cold_failure:type_name -> dunlin.cluster.Failure
+	0,  // 19: dunlin.cluster.Read.channel:type_name -> dunlin.cluster.ChannelRef
+	24, // 20: dunlin.cluster.Read.file:type_name -> dunlin.store.ColdFile
+	21, // 21: dunlin.cluster.Rows.events:type_name -> dunlin.store.Event
+	18, // 22: dunlin.cluster.Rows.members:type_name -> dunlin.store.Member
+	25, // 23: dunlin.cluster.Rows.bucket:type_name -> dunlin.store.Bucket
+	26, // 24: dunlin.cluster.Rows.entries:type_name -> dunlin.store.Entry
+	21, // 25: dunlin.cluster.Rows.event:type_name -> dunlin.store.Event
+	26, // 26: dunlin.cluster.Record.entries:type_name -> dunlin.store.Entry
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }

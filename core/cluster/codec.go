@@ -19,6 +19,7 @@ func (r *ChannelRef) channelID() store.ChannelID {
 
 // commandsByName has every command that can be forwarded, but for a send.
 var commandsByName = map[string]reflect.Type{
+	"abort":           reflect.TypeFor[channel.Abort](),
 	"add_members":     reflect.TypeFor[channel.AddMembers](),
 	"create":          reflect.TypeFor[channel.Create](),
 	"delete":          reflect.TypeFor[channel.Delete](),
@@ -27,10 +28,13 @@ var commandsByName = map[string]reflect.Type{
 	"edit":            reflect.TypeFor[channel.Edit](),
 	"expire":          reflect.TypeFor[channel.Expire](),
 	"move_cursor":     reflect.TypeFor[channel.MoveCursor](),
+	"move":            reflect.TypeFor[channel.Move](),
 	"pin":             reflect.TypeFor[channel.Pin](),
 	"react":           reflect.TypeFor[channel.React](),
 	"recall":          reflect.TypeFor[channel.Recall](),
 	"remove_member":   reflect.TypeFor[channel.RemoveMember](),
+	"replace":         reflect.TypeFor[channel.Replace](),
+	"scrub":           reflect.TypeFor[channel.Scrub](),
 	"set_block":       reflect.TypeFor[channel.SetBlock](),
 	"set_owner":       reflect.TypeFor[channel.SetOwner](),
 	"set_preferences": reflect.TypeFor[channel.SetPreferences](),

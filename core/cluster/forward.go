@@ -189,7 +189,7 @@ func (n *Node) decideHere(ctx context.Context, id store.ChannelID, commands []ch
 	if len(commands) == 0 {
 		return nil, nil
 	}
-	n.awaitShard(ctx, shard.NumberOf(id, n.Shards.Count()))
+	n.awaitShard(ctx, id.Shard(n.Shards.Count()))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

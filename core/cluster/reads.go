@@ -31,9 +31,13 @@ func readMethod(number uint32) method[Read, Rows] {
 		case methodBucketAt:
 			rows.Bucket, err = from.BucketAt(ctx, id, r.Ts)
 		case methodEvents:
-			rows.Events, err = from.Events(ctx, id, r.Bucket, store.Range{
-				From: r.From, Through: r.Through, Limit: int(r.Limit), MaxBytes: int(r.MaxBytes), Descending: r.Descending, MessagesOnly: r.MessagesOnly,
-			})
+			rows.Events, err = from.Events(ctx, id, r.Bucket, r.selection())
+		case methodColdEvents:
+			rows.Events, err = n.Shards.Tiers().ColdEvents(ctx, id, r.File, r.selection())
+		case methodColdEventsAt:
+			rows.Events, err = n.Shards.Tiers().ColdEventsAt(ctx, id, r.File, r.Seqs)
+		case methodColdEventBy:
+			rows.Event, err = n.Shards.Tiers().ColdEventBy(ctx, id, r.File, r.Ts)
 		case methodEventsAt:
 			rows.Events, err = from.EventsAt(ctx, id, r.Bucket, r.Seqs)
 		case methodRows:
@@ -83,11 +87,20 @@ func (n *Node) Members(ctx context.Context, id store.ChannelID, after string, li
 }
 
 // HistoryIn implements chat.Backend.
-func (n *Node) HistoryIn(region string) store.History {
+func (n *Node) HistoryIn(region string) store.Tiers {
 	if region == n.Region {
-		return n.Shards.Store
+		return n.Shards.Tiers()
 	}
-	return remoteHistory{n, region}
+	return store.Tiers{History: remoteHistory{n, region}, Archive: remoteHistory{n, region}}
+}
+
+func (r *Read) selection() store.Range {
+	return store.Range{From: r.From, Through: r.Through, Limit: int(r.Limit), MaxBytes: int(r.MaxBytes), Descending: r.Descending, MessagesOnly: r.MessagesOnly}
+}
+
+func (r *Read) selecting(s store.Range) *Read {
+	r.From, r.Through, r.Limit, r.MaxBytes, r.Descending, r.MessagesOnly = s.From, s.Through, int64(s.Limit), int64(s.MaxBytes), s.Descending, s.MessagesOnly
+	return r
 }
 
 // remoteHistory is a region's store, read through one of its cores.
@@ -112,10 +125,23 @@ func (h remoteHistory) BucketAt(ctx context.Context, id store.ChannelID, ts int6
 }
 
 func (h remoteHistory) Events(ctx context.Context, id store.ChannelID, bucket uint64, r store.Range) ([]*store.Event, error) {
-	rows, err := h.read(ctx, id, methodEvents, &Read{
-		Bucket: bucket, From: r.From, Through: r.Through, Limit: int64(r.Limit), MaxBytes: int64(r.MaxBytes), Descending: r.Descending, MessagesOnly: r.MessagesOnly,
-	})
+	rows, err := h.read(ctx, id, methodEvents, (&Read{Bucket: bucket}).selecting(r))
 	return rows.GetEvents(), err
+}
+
+func (h remoteHistory) ColdEvents(ctx context.Context, id store.ChannelID, file *store.ColdFile, r store.Range) ([]*store.Event, error) {
+	rows, err := h.read(ctx, id, methodColdEvents, (&Read{File: file}).selecting(r))
+	return rows.GetEvents(), err
+}
+
+func (h remoteHistory) ColdEventsAt(ctx context.Context, id store.ChannelID, file *store.ColdFile, seqs []uint64) ([]*store.Event, error) {
+	rows, err := h.read(ctx, id, methodColdEventsAt, &Read{File: file, Seqs: seqs})
+	return rows.GetEvents(), err
+}
+
+func (h remoteHistory) ColdEventBy(ctx context.Context, id store.ChannelID, file *store.ColdFile, ts int64) (*store.Event, error) {
+	rows, err := h.read(ctx, id, methodColdEventBy, &Read{File: file, Ts: ts})
+	return rows.GetEvent(), err
 }
 
 func (h remoteHistory) EventsAt(ctx context.Context, id store.ChannelID, bucket uint64, seqs []uint64) ([]*store.Event, error) {

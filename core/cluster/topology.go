@@ -7,7 +7,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
@@ -64,7 +63,7 @@ func (t *topology) ownerOf(region string, id store.ChannelID) *Peer {
 	if owners == nil {
 		return nil
 	}
-	return owners[shard.NumberOf(id, len(owners))]
+	return owners[id.Shard(len(owners))]
 }
 
 func (t *topology) ownsShard(self *Peer, number int) bool {

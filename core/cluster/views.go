@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/shard"
@@ -23,9 +24,10 @@ func (n *Node) Views(ctx context.Context, workspace string, ids []string, query 
 	if err != nil {
 		return nil, err
 	}
+	asked := time.Now()
 	views, byRegion := make([]*channel.View, len(ids)), make(map[string][]*channel.View)
 	for i, id := range ids {
-		views[i] = &channel.View{ID: store.ChannelID{Workspace: workspace, ID: id}, Region: regions[i]}
+		views[i] = &channel.View{ID: store.ChannelID{Workspace: workspace, ID: id}, Region: regions[i], Asked: asked}
 		if regions[i] == "" {
 			views[i].Unreachable = unreachable
 		} else {
@@ -104,6 +106,7 @@ func (n *Node) viewAt(ctx context.Context, owner *Peer, views []*channel.View, q
 		view := views[i]
 		view.Summary = store.Summary{Info: wire.Info, Head: wire.Head, Marks: wire.Marks, Last: wire.Last}
 		view.Member, view.Members, view.Tail, view.Rows, view.Unreachable = wire.Member, wire.Members, wire.Tail, wire.Rows, wire.Unreachable
+		view.ColdFailure = protocol.ColdFailure(decodeFailure(wire.ColdFailure))
 	}
 	return views[len(answer.Views):], nil
 }
@@ -113,7 +116,7 @@ func viewsMethod() method[ViewsRequest, Views] {
 		arriving, cancel := context.WithTimeout(ctx, handoverTimeout)
 		defer cancel()
 		for _, id := range r.Ids {
-			n.awaitShard(arriving, shard.NumberOf(store.ChannelID{Workspace: r.Workspace, ID: id}, n.Shards.Count()))
+			n.awaitShard(arriving, store.ChannelID{Workspace: r.Workspace, ID: id}.Shard(n.Shards.Count()))
 		}
 		views, err := n.Shards.Views(ctx, r.Workspace, r.Ids, channel.Query{User: r.User, WithMembers: r.WithMembers, MovedAfter: protocol.TS(r.MovedAfter), Brief: r.Brief})
 		if errors.Is(err, shard.ErrNotOwner) {
@@ -126,6 +129,9 @@ func viewsMethod() method[ViewsRequest, Views] {
 		for i, bytes := 0, 0; i < len(views) && bytes < viewsAnswerBytes; i++ {
 			v := views[i]
 			answer.Views = append(answer.Views, &View{Info: v.Info, Head: v.Head, Marks: v.Marks, Last: v.Last, Member: v.Member, Members: v.Members, Tail: v.Tail, Rows: v.Rows, Unreachable: v.Unreachable})
+			if v.ColdFailure != nil {
+				answer.Views[i].ColdFailure = encodeFailure(v.ColdFailure)
+			}
 			bytes += answer.Views[i].SizeVT()
 		}
 		return answer, nil

@@ -15,6 +15,21 @@ const overlayStep = 256
 
 // Overlays returns those of these messages that have one, by seq.
 func (h Reader) Overlays(ctx context.Context, seqs []uint64) (map[uint64]*store.Overlay, error) {
+	overlays, err := h.overlays(ctx, seqs)
+	if err != nil || h.Recheck == nil || h.View.Head.OverlaidThrough == 0 {
+		return overlays, err
+	}
+	// A message whose overlay has been destroyed would look as it was first sent.
+	now, err := h.Recheck(ctx)
+	if slices.ContainsFunc(seqs, func(seq uint64) bool { return now.ExpiredIn(seq) != nil && h.View.Marks.ExpiredIn(seq) == nil }) {
+		err = errDestroyedMeanwhile
+	}
+	return overlays, err
+}
+
+var errDestroyedMeanwhile error = protocol.Errorf(protocol.CodeUnavailable, "some of these messages expired or were erased while they were being read")
+
+func (h Reader) overlays(ctx context.Context, seqs []uint64) (map[uint64]*store.Overlay, error) {
 	var keys []store.RowKey
 	for _, seq := range seqs {
 		if seq != 0 && seq <= h.View.Head.OverlaidThrough {
@@ -35,8 +50,10 @@ func (h Reader) Overlays(ctx context.Context, seqs []uint64) (map[uint64]*store.
 		return overlays, err
 	}
 	edits, err := bySeq[store.Event](h.Rows(ctx, keys...))
-	for seq, edit := range edits {
-		overlays[seq].Edit = edit
+	for seq, overlay := range overlays {
+		if overlay.Edit = edits[seq]; err == nil && overlay.Edited && overlay.Edit == nil && h.View.Marks.ExpiredIn(seq) == nil {
+			err = errDestroyedMeanwhile
+		}
 	}
 	return overlays, err
 }

@@ -1,44 +1,91 @@
-// Package policy decides when data may be destroyed.
+// Package policy holds a workspace's retention and legal holds, and decides when data
+// may be destroyed.
 //
-// Invariant: every path that destroys a channel's data asks [DestroyFrom], in the
+// Invariant: every path that destroys a channel's data asks [Judge.Decide], in the
 // command that journals the destruction. Hiding data from members asks nothing.
 package policy
 
 import (
 	"cmp"
-	"time"
+	"fmt"
 
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// DeletedChannelGrace is how long a deleted channel is kept, unseen, so that one owner
-// cannot at once take away what others said.
-const DeletedChannelGrace = 30 * 24 * time.Hour
+// Policy is what one workspace has set. Nil is the default: nothing is deleted. It is
+// stored as JSON, and one that has been handed out is never changed.
+type Policy struct {
+	Version int `json:"version"`
+	// Revision rises with every change. Loosened is the last revision that may have let
+	// go of something that an earlier one kept.
+	Revision uint64 `json:"revision"`
+	Loosened uint64 `json:"loosened,omitzero"`
 
-// Cause is why data has been hidden for good.
-type Cause int
-
-// The causes. An edit or a deletion of a message is none: every revision is kept.
-const (
-	// Expired is the end of a disappearing message, or of one in a temporary channel.
-	Expired Cause = iota
-	ChannelDeleted
-)
-
-// Subject is some of a channel's events, with their files.
-type Subject struct {
-	Cause Cause
-	// Since is a moment by which the cause held.
-	Since protocol.TS
-	// Lifetime is how long the events were meant to last, or zero for ever.
-	Lifetime time.Duration
+	Workspace protocol.Retention                   `json:"workspace"`
+	Kinds     map[protocol.Kind]protocol.Retention `json:"kinds,omitempty"`
+	Channels  map[string]protocol.Retention        `json:"channels,omitempty"`
+	// Holds are those in force.
+	Holds []protocol.Hold `json:"holds,omitempty"`
 }
 
-// DestroyFrom returns the first moment at which subject may be destroyed.
-func DestroyFrom(subject Subject) protocol.TS {
-	var wait time.Duration
-	if subject.Cause == ChannelDeleted {
-		wait = min(DeletedChannelGrace, cmp.Or(subject.Lifetime, DeletedChannelGrace))
+// Decode returns a stored policy.
+func Decode(stored []byte) (*Policy, error) {
+	p := new(Policy)
+	if err := protocol.Unmarshal(stored, p); err != nil {
+		return nil, fmt.Errorf("decode a policy: %w", err)
 	}
-	return subject.Since + protocol.TS(wait.Microseconds())
+	if p.Version > store.FormatVersion {
+		return nil, store.ErrNewerFormat
+	}
+	return p, nil
+}
+
+// OrDefault returns p, or for nil the policy that sets nothing.
+func (p *Policy) OrDefault() *Policy {
+	if p == nil {
+		return &Policy{Version: store.FormatVersion}
+	}
+	return p
+}
+
+// Terms returns the retention of a channel. The narrowest setting counts, except that
+// none can shorten the keep_at_least of a wider one.
+func (p *Policy) Terms(kind protocol.Kind, channelID string) protocol.RetentionTerms {
+	terms := protocol.RetentionTerms{ColdAfter: protocol.DefaultColdAfter}
+	if p == nil {
+		return terms
+	}
+	for _, set := range [...]protocol.Retention{p.Workspace, p.Kinds[kind], p.Channels[channelID]} {
+		terms.ColdAfter, terms.DeleteAfter = *cmp.Or(set.ColdAfter, &terms.ColdAfter), *cmp.Or(set.DeleteAfter, &terms.DeleteAfter)
+		terms.KeepAtLeast = max(terms.KeepAtLeast, *cmp.Or(set.KeepAtLeast, &terms.KeepAtLeast))
+	}
+	return terms
+}
+
+// Cutoff returns the last ts that a frontier should have passed at now, or zero for none.
+func (p *Policy) Cutoff(age store.Age, kind protocol.Kind, channelID string, now protocol.TS) int64 {
+	terms := p.Terms(kind, channelID)
+	after := terms.ColdAfter
+	if age == store.AgeHorizon {
+		after = terms.DeleteAfter
+	}
+	if after == protocol.Never {
+		return 0
+	}
+	return max(0, int64(now)-after.Microseconds())
+}
+
+// Custodians returns the users that holds name.
+func (p *Policy) Custodians() map[string]bool {
+	var users map[string]bool
+	for _, hold := range p.OrDefault().Holds {
+		for _, user := range hold.Users {
+			if users == nil {
+				users = make(map[string]bool)
+			}
+			users[user] = true
+		}
+	}
+	return users
 }

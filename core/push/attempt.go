@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
-	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/push/provider"
@@ -145,7 +144,7 @@ func (s *Service) readThrough(ctx context.Context, view *channel.View, message *
 		return view.Member.ReadSeq, nil
 	}
 	row := view.ID.Follows(view.Member.UserId).Numbered(message.ThreadSeq)
-	rows, err := s.history(view).Rows(ctx, row)
+	rows, err := s.Chat.History(view).Rows(ctx, row)
 	if err != nil {
 		return 0, err
 	}
@@ -153,18 +152,14 @@ func (s *Service) readThrough(ctx context.Context, view *channel.View, message *
 	return follow.GetReadSeq(), err
 }
 
-func (s *Service) history(view *channel.View) history.Reader {
-	return history.Reader{Store: s.Chat.Backend.HistoryIn(view.Region), View: view}
-}
-
 // current returns a message that has not expired with its current content, or nil if it
 // has been deleted.
 func (s *Service) current(ctx context.Context, view *channel.View, seq uint64) (*store.Event, error) {
-	posted, err := s.history(view).EventsAt(ctx, []uint64{seq})
+	posted, err := s.Chat.History(view).EventsAt(ctx, []uint64{seq})
 	if err != nil || len(posted) == 0 {
 		return nil, err
 	}
-	overlays, err := s.history(view).Overlays(ctx, []uint64{seq})
+	overlays, err := s.Chat.History(view).Overlays(ctx, []uint64{seq})
 	if err != nil || overlays[seq].GetDeleted() {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func (b *backend) ChannelsOf(context.Context, string, string) (_, _ []string, _ 
 }
 
 func (*backend) Get(context.Context, store.RecordName) ([]byte, error) { return nil, nil }
-func (*backend) HistoryIn(string) store.History                        { return noRows{} }
+func (*backend) HistoryIn(string) store.Tiers                          { return store.Tiers{History: noRows{}} }
 
 type noRows struct{ store.History }
 

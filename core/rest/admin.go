@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -59,8 +60,8 @@ func adminRoutes() []route {
 			operation{id: "setRegions", method: http.MethodPut, path: regions, summary: "Set the workspace's home and allowed regions"},
 			func(c *call, wanted *protocol.Placement) (*protocol.Placement, error) {
 				placement, err := c.workspace.SetPlacement(c.ctx, wanted)
-				if err == nil { // a new region needs to know who is disabled
-					err = c.People.Review(c.ctx, c.caller.Workspace)
+				if err == nil { // a new region needs to know who is disabled, and the policy
+					err = cmp.Or(c.People.Review(c.ctx, c.caller.Workspace), c.Region.SpreadPolicy(c.ctx, c.workspace))
 				}
 				return placement, err
 			},

@@ -19,6 +19,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/presence"
 	"github.com/dunlin-im/dunlin/core/ratelimit"
+	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/socket"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -34,6 +35,8 @@ type Config struct {
 	Limiter    *ratelimit.Limiter
 	Status     func(context.Context) *protocol.Status
 	Logger     *slog.Logger
+	// Region, like the services below, is set before any request arrives.
+	Region *region.Region
 
 	PeopleServices
 	FilesServices

@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/retry"
 )
 
 const (
@@ -85,7 +86,7 @@ func (ix *Indexer) Publish(ctx context.Context) {
 			}
 		}
 		began := time.Now()
-		sleep(ctx, gatherTime)
+		retry.Sleep(ctx, gatherTime, nil)
 		jobs = ix.gather(jobs)
 		events, more, err := ix.publishBatch(ctx, jobs)
 		yield(ctx, ix.Load, events)
@@ -95,7 +96,7 @@ func (ix *Indexer) Publish(ctx context.Context) {
 			jobs = append(jobs[1:], jobs[0])
 		} else if !more {
 			// Shards wait here, rather than with their next job, so that it is fresh.
-			sleep(ctx, batchInterval-time.Since(began))
+			retry.Sleep(ctx, batchInterval-time.Since(began), nil)
 		}
 		jobs = slices.DeleteFunc(jobs, (*job).settle)
 	}
@@ -147,7 +148,7 @@ func (ix *Indexer) backOff(ctx context.Context, what string, err error) {
 	if ctx.Err() == nil && !errors.Is(err, shard.ErrNotOwner) {
 		ix.warn(what, err)
 	}
-	sleep(ctx, retryPause)
+	retry.Sleep(ctx, retryPause, nil)
 }
 
 func (ix *Indexer) warn(what string, err error) {

@@ -33,10 +33,13 @@ type batch struct {
 	changed []changed
 	replies []reply
 	peeks   []*peek
-	tick    int // when it was decided
+	tenants map[string]*tenant // those that it changes
+	tick    int                // when it was decided
 	// overdue is why its requests were refused without waiting for the outcome.
 	overdue error
 }
+
+func (b *batch) writes() bool { return len(b.commit.Changes)+len(b.commit.Rows) > 0 }
 
 type changed struct {
 	ch *resident
@@ -74,9 +77,15 @@ func (s *shard) startBatch() {
 	}
 	b := s.newBatch()
 	b.peeks, s.peeks = s.peeks, nil
+	for _, p := range b.peeks {
+		if p.adoption != nil {
+			s.adopt(b, p.adoption)
+		}
+	}
 	if deciding {
 		s.decideRunnable(b)
 	}
+	s.journalUsage(b)
 	if len(b.changed)+len(b.replies)+len(b.peeks) > 0 {
 		s.inFlight = b
 		s.toCommit <- b
@@ -106,7 +115,7 @@ func (s *shard) decideRunnable(b *batch) {
 
 // decide takes a channel's requests in order, until one must wait.
 func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
-	tx := &channel.Tx{State: &ch.State, Now: now, Busy: s.Load.Sheds(overload.GroupReceipts)}
+	tx := &channel.Tx{State: &ch.State, Now: now, Policy: s.tenants[ch.ID.Workspace].getPolicy(), Shard: s.number, Busy: s.Load.Sheds(overload.GroupReceipts)}
 	answered := len(b.replies)
 	day := store.DayOf(b.commit.Time)
 	for len(ch.waiting) > 0 && b.bytes+tx.Bytes < batchBytes && ch.held == nil {
@@ -146,6 +155,7 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 	if tx.Change != nil {
 		ch.dirty = true
 		b.bytes += tx.Bytes
+		s.countUsage(b, tx, now)
 		b.commit.Changes = append(b.commit.Changes, tx.Change)
 	} else if len(b.replies) > answered {
 		s.trimFacts(ch)
@@ -159,7 +169,7 @@ func (s *shard) commitBatches() {
 		var record []byte
 		var err error
 		write := func() error { return s.Store.CheckFence(s.ctx, s.number, b.position-1) }
-		if len(b.commit.Changes) > 0 {
+		if b.writes() {
 			record, err = b.commit.MarshalVT()
 			write = func() error {
 				err := s.Store.Append(s.ctx, s.number, b.position, record)
@@ -182,8 +192,11 @@ func (s *shard) finish(err error) {
 		s.abandon(b, err)
 		return
 	}
+	for workspace, t := range b.tenants {
+		s.settled.Store(workspace, t)
+	}
 	s.answerAll(b, nil)
-	if len(b.changed) > 0 {
+	if len(b.changed) > 0 || b.writes() {
 		s.publish(b)
 	}
 	s.answerPeeks(b.peeks, true)
@@ -209,9 +222,12 @@ func (s *shard) abandon(b *batch, err error) {
 // publish fans out a batch that is committed, or has passed the fence, and has it projected.
 func (s *shard) publish(b *batch) {
 	urgent := false
+	if b.writes() {
+		s.position = b.position
+	}
 	for _, c := range b.changed {
 		if change := c.tx.Change; change != nil {
-			s.position, c.ch.dirty, c.ch.unprojected = b.position, false, b.position
+			c.ch.dirty, c.ch.unprojected = false, b.position
 			c.ch.Tail, c.ch.rows = append(c.ch.Tail, change.Events...), append(c.ch.rows, change.Rows...)
 			urgent = urgent || c.ch.held != nil
 			s.trimFacts(c.ch)

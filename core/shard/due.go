@@ -3,74 +3,117 @@ package shard
 import (
 	"context"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
 // sweepRetry is how soon a channel is due again if sweeping it changed nothing.
 const sweepRetry = 5 * time.Second
 
-// dueChannels is when each of a shard's channels that has something to expire or
-// destroy next needs sweeping.
+// due is when a channel next needs sweeping: at a time, or once its workspace's policy has
+// been loosened after the revision deferredBy. Zero is neither.
+type due struct {
+	at         int64
+	deferredBy uint64
+	// notBefore is set while a sweep that was started has changed nothing.
+	notBefore int64
+}
+
+func dueOf(marks *store.Marks) due { return due{at: marks.Due(), deferredBy: marks.DeferredBy} }
+
+// dueChannels is those of a shard's channels that have something to expire or destroy.
 type dueChannels struct {
 	mu sync.Mutex // guards the fields below
 	// times keeps zeros until it is loaded, so that older stored times do not count.
-	times  map[store.ChannelID]int64
+	times  map[store.ChannelID]due
 	loaded bool
+}
+
+// hasChores reports whether marks may say that something is due, or have just ceased to.
+func hasChores(marks *store.Marks) bool {
+	return len(marks.GetPeriods()) > 0 || marks.GetScrubbed()
 }
 
 // dueRow returns the row that follows a change of marks, or nil if none does.
 func dueRow(shard int, id store.ChannelID, marks *store.Marks) *store.Row {
-	if len(marks.GetPeriods()) == 0 {
+	if !hasChores(marks) {
 		return nil
 	}
 	var value []byte
-	if due := marks.Due(); due != 0 {
-		value = []byte(store.Number(uint64(due)))
+	if d := dueOf(marks); d != (due{}) {
+		value = []byte(store.Number(uint64(d.at)) + store.Number(d.deferredBy))
 	}
 	return store.ShardDue(shard).Row(id.Name()).Holding(value)
 }
 
 func (d *dueChannels) note(id store.ChannelID, marks *store.Marks) {
-	if len(marks.GetPeriods()) == 0 {
+	if !hasChores(marks) {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.times[id] = marks.Due(); d.loaded && marks.Due() == 0 {
+	if d.times[id] = dueOf(marks); d.loaded && d.times[id] == (due{}) {
 		delete(d.times, id)
 	}
 }
 
-// Due returns the channels that need sweeping now. One goroutine calls it.
-func (f *Feed) Due(ctx context.Context) (ids []store.ChannelID, _ error) {
-	s, d := f.shard, &f.shard.due
-	var stored []*store.Entry
-	if !d.loaded {
-		var err error
-		if stored, err = s.Store.ScanRows(ctx, store.ShardDue(s.number), store.RowRange{Limit: math.MaxInt}); err != nil {
-			return nil, fmt.Errorf("read what is due: %w", err)
+// visitDue visits the channels that need sweeping by a time, and may change their entries.
+func (s *shard) visitDue(ctx context.Context, by time.Time, visit func(store.ChannelID, *due)) error {
+	d := &s.due
+	d.mu.Lock()
+	loaded := d.loaded
+	d.mu.Unlock()
+	stored := make(map[store.ChannelID]due)
+	if !loaded {
+		err := history.EachRow(ctx, s.Store, store.ShardDue(s.number), func(row *store.Entry) error {
+			stored[store.ChannelNamed(row.Name)] = due{at: int64(store.NumberIn(row.Value)), deferredBy: store.NumberIn(row.Value[len(row.Value)/2:])}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("read what is due: %w", err)
 		}
 	}
-	now := s.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	for id, entry := range stored {
+		if _, newer := d.times[id]; !newer && !d.loaded {
+			d.times[id] = entry
+		}
+	}
 	d.loaded = true
-	for _, entry := range stored {
-		id := store.ChannelNamed(entry.Name)
-		if _, newer := d.times[id]; !newer {
-			d.times[id] = int64(store.NumberIn(entry.Value))
-		}
-	}
-	for id, due := range d.times {
-		if due == 0 {
+	for id, entry := range d.times {
+		switch {
+		case entry == due{}:
 			delete(d.times, id)
-		} else if due <= now.UnixMicro() {
-			ids, d.times[id] = append(ids, id), now.Add(sweepRetry).UnixMicro()
+		case entry.at != 0 && entry.at <= by.UnixMicro(), entry.deferredBy != 0 && entry.deferredBy < s.committedTenant(id.Workspace).getPolicy().OrDefault().Loosened:
+			visit(id, &entry)
+			d.times[id] = entry
 		}
 	}
-	return ids, nil
+	return nil
+}
+
+// Due returns the channels that need sweeping now.
+func (f *Feed) Due(ctx context.Context) (ids []store.ChannelID, err error) {
+	now := f.shard.Now()
+	err = f.shard.visitDue(ctx, now, func(id store.ChannelID, entry *due) {
+		if entry.notBefore <= now.UnixMicro() {
+			ids, entry.notBefore = append(ids, id), now.Add(sweepRetry).UnixMicro()
+		}
+	})
+	return ids, err
+}
+
+// Unswept returns the ids of a workspace's channels, in a shard that is served here, that
+// need sweeping by a time.
+func (set *Set) Unswept(ctx context.Context, number int, workspace string, by time.Time) (ids []string, err error) {
+	err = set.shards[number].Load().visitDue(ctx, by, func(id store.ChannelID, _ *due) {
+		if id.Workspace == workspace {
+			ids = append(ids, id.ID)
+		}
+	})
+	return ids, err
 }

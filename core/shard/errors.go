@@ -36,3 +36,21 @@ func Explain(logger *slog.Logger, err error) *protocol.Error {
 	logger.Error("a request failed", "error", err)
 	return protocol.AsError(err)
 }
+
+type noArchive struct{}
+
+func noObjectStorage(file *store.ColdFile) error {
+	return protocol.Errorf(protocol.CodeColdUnavailable, "the object %s cannot be read: this core was given no object storage", file.GetKey())
+}
+
+func (noArchive) ColdEvents(_ context.Context, _ store.ChannelID, file *store.ColdFile, _ store.Range) ([]*store.Event, error) {
+	return nil, noObjectStorage(file)
+}
+
+func (noArchive) ColdEventsAt(_ context.Context, _ store.ChannelID, file *store.ColdFile, _ []uint64) ([]*store.Event, error) {
+	return nil, noObjectStorage(file)
+}
+
+func (noArchive) ColdEventBy(_ context.Context, _ store.ChannelID, file *store.ColdFile, _ int64) (*store.Event, error) {
+	return nil, noObjectStorage(file)
+}

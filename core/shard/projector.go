@@ -57,6 +57,12 @@ func newProjector(config Config, shard int, projected int64, onProjected func(*s
 
 func (p *projector) farBehind() bool { return p.bytes.Load() >= maxBacklogBytes }
 
+func (p *projector) reached(at Position) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return Position(p.projected) >= at
+}
+
 func (p *projector) add(b *batch, urgent bool) {
 	p.mu.Lock()
 	p.backlog = append(p.backlog, committed{b.position, b.commit, b.bytes, time.Now()})

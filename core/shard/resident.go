@@ -32,6 +32,8 @@ type resident struct {
 	queued  bool       // whether it is in shard.runnable
 	dirty   bool       // whether State is ahead of the journal
 	held    *heldChange
+	// looksUpAlone is a request whose lookup failed while it was shared with others.
+	looksUpAlone *Request
 
 	usedTick int
 }
@@ -50,10 +52,12 @@ func (s *shard) enqueue(r *Request) {
 	}
 	ch := s.channels[r.Channel]
 	if ch == nil {
-		ch = &resident{State: channel.State{ID: r.Channel}}
+		ch = &resident{State: channel.State{ID: r.Channel}, usedTick: s.ticks - idleTicks}
 		s.channels[r.Channel] = ch
 	}
-	r.tick, ch.usedTick = s.ticks, s.ticks
+	if r.tick = s.ticks; !channel.Maintains(r.Command) {
+		ch.usedTick = s.ticks
+	}
 	ch.waiting = append(ch.waiting, r)
 	s.schedule(ch)
 }

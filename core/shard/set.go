@@ -26,9 +26,6 @@ func NewSet(config Config, count int) *Set {
 // Count returns how many shards the region has.
 func (set *Set) Count() int { return len(set.shards) }
 
-// NumberOf returns a channel's shard among count.
-func NumberOf(id store.ChannelID, count int) int { return int(id.Hash() % uint64(count)) }
-
 // Acquire takes a shard over from whoever had it, and serves it. The channel closes
 // when it has stopped, by Release or because another core took it. Calls about one
 // shard must not overlap, and its last tenure here must have ended.
@@ -85,7 +82,7 @@ func (set *Set) Status() (served []protocol.ShardStatus) {
 }
 
 func (set *Set) shardOf(id store.ChannelID) (*shard, error) {
-	if s := set.shards[NumberOf(id, len(set.shards))].Load(); s != nil {
+	if s := set.shards[id.Shard(len(set.shards))].Load(); s != nil {
 		return s, nil
 	}
 	return nil, ErrNotOwner

@@ -39,7 +39,9 @@ const (
 
 // Config is what every shard of a core shares.
 type Config struct {
-	Store     store.Store
+	Store store.Store
+	// Archive reads the region's cold files. With none, cold history cannot be read.
+	Archive   store.Archive
 	Region    string
 	Directory *directory.Directory
 	Load      *overload.Gauge
@@ -61,6 +63,14 @@ type Config struct {
 	Followers []func(context.Context, *Feed)
 }
 
+// Tiers returns where the region's history is read from.
+func (c *Config) Tiers() store.Tiers {
+	if c.Archive == nil {
+		return store.Tiers{History: c.Store, Archive: noArchive{}}
+	}
+	return store.Tiers{History: c.Store, Archive: c.Archive}
+}
+
 type shard struct {
 	// Fixed.
 	Config
@@ -76,11 +86,14 @@ type shard struct {
 	ctx           context.Context // ends when the loop does
 	stopFollowers context.CancelFunc
 	due           dueChannels
-	tasks         sync.WaitGroup // every goroutine of the shard but the loop
-	ended         chan struct{}  // closed after them all
+	// settled has each workspace's *tenant as it was last committed. Only the loop stores.
+	settled sync.Map
+	tasks   sync.WaitGroup // every goroutine of the shard but the loop
+	ended   chan struct{}  // closed after them all
 
 	// Owned by the loop.
 	channels  map[store.ChannelID]*resident
+	tenants   map[string]*tenant     // as they have been decided
 	runnable  []*resident            // channels with requests that can be decided, oldest first
 	blocked   map[*resident]struct{} // channels waiting for a load, a lookup or a projection
 	peeks     []*peek
@@ -119,7 +132,7 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		ended:     make(chan struct{}),
 		channels:  make(map[store.ChannelID]*resident),
 		blocked:   make(map[*resident]struct{}),
-		due:       dueChannels{times: make(map[store.ChannelID]int64)},
+		due:       dueChannels{times: make(map[store.ChannelID]due)},
 		position:  end.Position,
 		time:      end.Time,
 	}
@@ -130,6 +143,9 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("take over shard %d: %w", number, err)
+	}
+	if err := s.loadTenants(ctx); err != nil {
+		return nil, fmt.Errorf("read the workspaces of shard %d: %w", number, err)
 	}
 	s.position, s.askToStop = claim.position, sync.OnceFunc(func() { close(s.stop) })
 	s.projector = newProjector(config, number, end.Time, func(p *store.Projection) {

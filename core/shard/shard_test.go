@@ -380,7 +380,7 @@ func TestNewerCommitIsRefused(t *testing.T) {
 // A changed hash would look for a channel's latest commits in the wrong journal.
 func TestShardOfAChannelNeverChanges(t *testing.T) {
 	for id, want := range map[store.ChannelID]int{{Workspace: "default", ID: "general"}: 148, {Workspace: "acme", ID: "c1"}: 184} {
-		if got := NumberOf(id, 256); got != want {
+		if got := id.Shard(256); got != want {
 			t.Errorf("%v is in shard %d, want %d", id, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,9 +15,11 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// peek asks a shard's loop for views of the channels that it has in memory.
+// peek is answered after the next batch: with views of the channels that the shard has in
+// memory, or to say that the batch holds a policy.
 type peek struct {
-	query channel.Query
+	adoption *adoption
+	query    channel.Query
 	// views have their ID set. The loop fills those that it can.
 	views []*channel.View
 	// unfenced, if set, is the position at which the asker must check the fence itself.
@@ -28,6 +31,10 @@ type peek struct {
 // one is stalled, when that is true of the channels outside it.
 func (s *shard) answerPeeks(peeks []*peek, fenced bool) (emptied []*peek) {
 	return consume(peeks, func(p *peek) {
+		if !fenced && p.adoption != nil {
+			p.done <- s.inFlight.overdue
+			return
+		}
 		if !fenced {
 			p.unfenced = s.position
 		}
@@ -61,8 +68,9 @@ func (s *shard) fill(p *peek) error {
 func (set *Set) Views(ctx context.Context, workspace string, ids []string, query channel.Query) ([]*channel.View, error) {
 	views := make([]*channel.View, len(ids))
 	byShard := make(map[*shard][]*channel.View)
+	asked := time.Now()
 	for i, id := range ids {
-		views[i] = &channel.View{ID: store.ChannelID{Workspace: workspace, ID: id}}
+		views[i] = &channel.View{ID: store.ChannelID{Workspace: workspace, ID: id}, Asked: asked}
 		s, err := set.shardOf(views[i].ID)
 		if err != nil {
 			return nil, err
@@ -99,45 +107,76 @@ func (s *shard) view(ctx context.Context, views []*channel.View, query channel.Q
 
 // hideExpired makes expiry exact without any reader having to know the time.
 func (s *shard) hideExpired(ctx context.Context, views []*channel.View, query channel.Query, now protocol.TS) error {
-	var waiting, due []*channel.View
-	var waiters []Waiter
+	p := s.committedTenant(views[0].ID.Workspace).getPolicy()
+	var due []*channel.View
 	for _, view := range views {
-		if view.Marks.ExpiryDue(int64(now)) {
-			waiter := NewWaiter()
-			// It is not shed: reads go on under load, and each has a goroutine that bounds it.
-			if err := s.inbox.add([]*Request{{Channel: view.ID, Command: &channel.Expire{At: now}, Replier: waiter}}); err != nil {
-				return err
-			}
-			*view, waiting, waiters = channel.View{ID: view.ID}, append(waiting, view), append(waiters, waiter)
-		}
-	}
-	for i, waiter := range waiters {
-		switch _, err := waiter.Wait(ctx); {
-		case err == nil:
-			due = append(due, waiting[i])
-		case errors.Is(err, ErrNotOwner) || ctx.Err() != nil:
-			return err
-		default: // on a full disk, the other channels can still be read
-			waiting[i].Unreachable = []string{s.Region}
+		if channel.ExpiryDue(view.ID, view.Summary, p, now) {
+			*view, due = channel.View{ID: view.ID, Asked: view.Asked}, append(due, view)
 		}
 	}
 	if due == nil {
 		return nil
 	}
-	return s.viewAsIs(ctx, due, query)
-}
-
-func (s *shard) viewAsIs(ctx context.Context, views []*channel.View, query channel.Query) error {
-	p := &peek{query: query, views: views, done: make(chan error, 1)}
-	err := s.inbox.post(func(m *mail) { m.peeks = append(m.peeks, p) })
+	cold, err := s.expire(ctx, due, &channel.Expire{At: now})
+	if err == nil && cold != nil {
+		_, err = s.expire(ctx, cold, &channel.Expire{At: now, HotOnly: true})
+	}
 	if err != nil {
 		return err
 	}
+	if err := s.viewAsIs(ctx, slices.DeleteFunc(due, func(v *channel.View) bool { return v.Unreachable != nil }), query); err != nil {
+		return err
+	}
+	for _, view := range cold {
+		if view.Last.GetSeq() <= view.Marks.ColdThrough() {
+			view.Last = nil
+		}
+	}
+	return nil
+}
+
+// expire runs a command in each view's channel. It marks the views of those where it
+// failed, and returns those where a cold file was the cause.
+func (s *shard) expire(ctx context.Context, views []*channel.View, command *channel.Expire) (cold []*channel.View, _ error) {
+	requests := make([]*Request, len(views))
+	for i, view := range views {
+		requests[i] = &Request{Channel: view.ID, Command: command, Replier: NewWaiter()}
+	}
+	// They are not shed: reads go on under load, and each has a goroutine that bounds it.
+	if err := s.inbox.add(requests); err != nil {
+		return nil, err
+	}
+	for i, view := range views {
+		switch _, err := requests[i].Replier.(Waiter).Wait(ctx); {
+		case err == nil:
+		case errors.Is(err, ErrNotOwner) || ctx.Err() != nil:
+			return nil, err
+		case protocol.ColdFailure(err) != nil && !command.HotOnly:
+			view.ColdFailure, cold = protocol.ColdFailure(err), append(cold, view)
+		default: // on a full disk, the other channels can still be read
+			view.Unreachable = []string{s.Region}
+		}
+	}
+	return cold, nil
+}
+
+// await has the loop answer a peek.
+func (s *shard) await(ctx context.Context, p *peek) error {
+	p.done = make(chan error, 1)
+	if err := s.inbox.post(func(m *mail) { m.peeks = append(m.peeks, p) }); err != nil {
+		return err
+	}
 	select {
-	case err = <-p.done:
+	case err := <-p.done:
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (s *shard) viewAsIs(ctx context.Context, views []*channel.View, query channel.Query) error {
+	p := &peek{query: query, views: views}
+	err := s.await(ctx, p)
 	if err == nil && p.unfenced != 0 {
 		if err = s.Store.CheckFence(ctx, s.number, p.unfenced); errors.Is(err, store.ErrConflict) {
 			return ErrNotOwner

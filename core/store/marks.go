@@ -29,6 +29,24 @@ func (m *Marks) LiveThrough(seq, limit uint64) uint64 {
 	return limit
 }
 
+// Passed returns how many of the seqs with after < seq <= through destruction has passed.
+func (m *Marks) Passed(after, through uint64) (count uint64) {
+	for _, p := range m.GetPeriods() {
+		if from, to := max(after, p.Start.GetSeq()), min(through, p.Destroyed); to > from {
+			count += to - from
+		}
+	}
+	return count
+}
+
+// HiddenPrefix returns the last seq up to which every event has expired.
+func (m *Marks) HiddenPrefix() (through uint64) {
+	for p := m.ExpiredIn(1); p != nil; p = m.ExpiredIn(through + 1) {
+		through = p.Expired.Seq
+	}
+	return through
+}
+
 // HasExpired reports whether any of the period's events has.
 func (p *Period) HasExpired() bool { return p.Expired.GetSeq() > p.Start.GetSeq() }
 
@@ -40,7 +58,7 @@ func (m *Marks) Due() int64 {
 	if m.GetDoomed() != nil || m.GetCheckDelivery() {
 		return 1
 	}
-	return Earlier(m.GetExpireAt(), m.GetDestroyAt())
+	return Earlier(m.GetExpireAt(), Earlier(m.GetDestroyAt(), m.GetReviewAt()))
 }
 
 // Earlier returns the earlier of two times, where zero is never.

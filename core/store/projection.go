@@ -1,6 +1,9 @@
 package store
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Projection is consecutive commits of one shard merged into the rows that they
 // leave behind, so that a row which changed many times is written once.
@@ -22,6 +25,8 @@ type ChannelRows struct {
 	Keys    []KeyRow
 	// Destroyed may include some of Events.
 	Destroyed []*Destruction
+	// Erased replace events from before Events, in no order. Each seq is there once.
+	Erased []*Event
 	// RowChanges is how many rows the commits held for this channel.
 	RowChanges int
 }
@@ -49,6 +54,7 @@ func (p *Projection) Add(position uint64, commit *Commit) {
 		rows.add(change, DayOf(commit.Time))
 		p.Put(change.Rows...)
 	}
+	p.Put(commit.Rows...)
 }
 
 // Put adds rows, each in place of any with its name.
@@ -65,6 +71,13 @@ func (r *ChannelRows) add(change *Change, day Day) {
 	r.Head, r.Info, r.Marks = change.Head, cmp.Or(change.Info, r.Info), cmp.Or(change.Marks, r.Marks)
 	r.Destroyed, r.RowChanges = append(r.Destroyed, change.Destroyed...), r.RowChanges+len(change.Rows)
 	r.Events = append(r.Events, change.Events...)
+	for _, event := range change.Erased {
+		if len(r.Events) > 0 && event.Seq >= r.Events[0].Seq {
+			r.Events[event.Seq-r.Events[0].Seq] = event
+		} else if !slices.ContainsFunc(r.Erased, func(e *Event) bool { return e.Seq == event.Seq }) {
+			r.Erased = append(r.Erased, event)
+		}
+	}
 	for _, member := range change.Members {
 		r.Members[member.UserId] = member
 	}

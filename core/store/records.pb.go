@@ -118,8 +118,10 @@ type Commit struct {
 	// Random for each owner of the shard, so that no two owners write equal rows.
 	Writer uint64 `protobuf:"fixed64,2,opt,name=writer,proto3" json:"writer,omitempty"`
 	// Rises strictly within the shard, whatever the clock does.
-	Time          int64     `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
-	Changes       []*Change `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	Time    int64     `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	Changes []*Change `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The shard's own rows: each workspace's policy and usage.
+	Rows          []*Row `protobuf:"bytes,5,rep,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +184,13 @@ func (x *Commit) GetChanges() []*Change {
 	return nil
 }
 
+func (x *Commit) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
 // Change is all that one commit does to one channel.
 type Change struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -199,8 +208,10 @@ type Change struct {
 	// Present if the last message is not simply the last one in events.
 	Last *Event `protobuf:"bytes,8,opt,name=last,proto3" json:"last,omitempty"`
 	// Each replaces the row of its name.
-	Rows          []*Row         `protobuf:"bytes,9,rep,name=rows,proto3" json:"rows,omitempty"`
-	Destroyed     []*Destruction `protobuf:"bytes,10,rep,name=destroyed,proto3" json:"destroyed,omitempty"`
+	Rows      []*Row         `protobuf:"bytes,9,rep,name=rows,proto3" json:"rows,omitempty"`
+	Destroyed []*Destruction `protobuf:"bytes,10,rep,name=destroyed,proto3" json:"destroyed,omitempty"`
+	// Each replaces the hot event of its seq.
+	Erased        []*Event `protobuf:"bytes,11,rep,name=erased,proto3" json:"erased,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +316,13 @@ func (x *Change) GetDestroyed() []*Destruction {
 	return nil
 }
 
+func (x *Change) GetErased() []*Event {
+	if x != nil {
+		return x.Erased
+	}
+	return nil
+}
+
 // Row is a record that the rules keep beside the log. rows.go lists the kinds.
 type Row struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -376,14 +394,17 @@ func (x *Row) GetErased() bool {
 	return false
 }
 
-// Destruction removes the events with after < seq <= through from one bucket.
+// Destruction removes the events with after < seq <= through from one bucket. A reader
+// who finds them gone finds the rows of the same change.
 type Destruction struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bucket        uint64                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	After         uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
-	Through       uint64                 `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Bucket  uint64                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	After   uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	Through uint64                 `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
+	// If set, the bucket's waypoints up to this ts go too.
+	WaypointsThrough int64 `protobuf:"varint,4,opt,name=waypoints_through,json=waypointsThrough,proto3" json:"waypoints_through,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Destruction) Reset() {
@@ -433,6 +454,13 @@ func (x *Destruction) GetAfter() uint64 {
 func (x *Destruction) GetThrough() uint64 {
 	if x != nil {
 		return x.Through
+	}
+	return 0
+}
+
+func (x *Destruction) GetWaypointsThrough() int64 {
+	if x != nil {
+		return x.WaypointsThrough
 	}
 	return 0
 }
@@ -593,6 +621,10 @@ type Head struct {
 	OverlaidThrough uint64 `protobuf:"varint,10,opt,name=overlaid_through,json=overlaidThrough,proto3" json:"overlaid_through,omitempty"`
 	// The highest hidden_through that any member has had.
 	HiddenThrough uint64 `protobuf:"varint,11,opt,name=hidden_through,json=hiddenThrough,proto3" json:"hidden_through,omitempty"`
+	// The running count of replies.
+	Replies uint64 `protobuf:"varint,12,opt,name=replies,proto3" json:"replies,omitempty"`
+	// How many stays have ended.
+	Leaves        uint64 `protobuf:"varint,13,opt,name=leaves,proto3" json:"leaves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -704,6 +736,20 @@ func (x *Head) GetHiddenThrough() uint64 {
 	return 0
 }
 
+func (x *Head) GetReplies() uint64 {
+	if x != nil {
+		return x.Replies
+	}
+	return 0
+}
+
+func (x *Head) GetLeaves() uint64 {
+	if x != nil {
+		return x.Leaves
+	}
+	return 0
+}
+
 // Marks is what a channel's badges need beyond its head, and what is due in it.
 type Marks struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -724,8 +770,25 @@ type Marks struct {
 	// changed_from on, which are kept until every device has those events too.
 	ChangedFrom    uint64 `protobuf:"varint,8,opt,name=changed_from,json=changedFrom,proto3" json:"changed_from,omitempty"`
 	ChangesThrough uint64 `protobuf:"varint,9,opt,name=changes_through,json=changesThrough,proto3" json:"changes_through,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Events through cold are in segments, and those through horizon hidden by retention.
+	Cold    *Frontier `protobuf:"bytes,10,opt,name=cold,proto3" json:"cold,omitempty"`
+	Horizon *Frontier `protobuf:"bytes,11,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// It rises when a file that is being written from the log must not be committed.
+	Basis uint64 `protobuf:"varint,12,opt,name=basis,proto3" json:"basis,omitempty"`
+	// When what is ripening may be destroyed by one who will not wait for destroy_at.
+	RipeAt int64 `protobuf:"varint,13,opt,name=ripe_at,json=ripeAt,proto3" json:"ripe_at,omitempty"`
+	// The earliest revision of the policy that is keeping something from destruction.
+	DeferredBy uint64 `protobuf:"varint,14,opt,name=deferred_by,json=deferredBy,proto3" json:"deferred_by,omitempty"`
+	// How many rows of spared events there are.
+	Spared uint64 `protobuf:"varint,15,opt,name=spared,proto3" json:"spared,omitempty"`
+	// When to look at those rows again, the last that has been, and when to after that.
+	ReviewAt     int64  `protobuf:"varint,16,opt,name=review_at,json=reviewAt,proto3" json:"review_at,omitempty"`
+	Reviewed     uint64 `protobuf:"varint,17,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	NextReviewAt int64  `protobuf:"varint,18,opt,name=next_review_at,json=nextReviewAt,proto3" json:"next_review_at,omitempty"`
+	// Some event has been erased.
+	Scrubbed      bool `protobuf:"varint,19,opt,name=scrubbed,proto3" json:"scrubbed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Marks) Reset() {
@@ -821,6 +884,392 @@ func (x *Marks) GetChangesThrough() uint64 {
 	return 0
 }
 
+func (x *Marks) GetCold() *Frontier {
+	if x != nil {
+		return x.Cold
+	}
+	return nil
+}
+
+func (x *Marks) GetHorizon() *Frontier {
+	if x != nil {
+		return x.Horizon
+	}
+	return nil
+}
+
+func (x *Marks) GetBasis() uint64 {
+	if x != nil {
+		return x.Basis
+	}
+	return 0
+}
+
+func (x *Marks) GetRipeAt() int64 {
+	if x != nil {
+		return x.RipeAt
+	}
+	return 0
+}
+
+func (x *Marks) GetDeferredBy() uint64 {
+	if x != nil {
+		return x.DeferredBy
+	}
+	return 0
+}
+
+func (x *Marks) GetSpared() uint64 {
+	if x != nil {
+		return x.Spared
+	}
+	return 0
+}
+
+func (x *Marks) GetReviewAt() int64 {
+	if x != nil {
+		return x.ReviewAt
+	}
+	return 0
+}
+
+func (x *Marks) GetReviewed() uint64 {
+	if x != nil {
+		return x.Reviewed
+	}
+	return 0
+}
+
+func (x *Marks) GetNextReviewAt() int64 {
+	if x != nil {
+		return x.NextReviewAt
+	}
+	return 0
+}
+
+func (x *Marks) GetScrubbed() bool {
+	if x != nil {
+		return x.Scrubbed
+	}
+	return false
+}
+
+// Frontier is how far something has got through a channel's log.
+type Frontier struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Last  *Point                 `protobuf:"bytes,1,opt,name=last,proto3" json:"last,omitempty"`
+	// The ts of the event that follows, or zero if there is none yet.
+	NextTs        int64 `protobuf:"varint,2,opt,name=next_ts,json=nextTs,proto3" json:"next_ts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Frontier) Reset() {
+	*x = Frontier{}
+	mi := &file_records_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Frontier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Frontier) ProtoMessage() {}
+
+func (x *Frontier) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Frontier.ProtoReflect.Descriptor instead.
+func (*Frontier) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Frontier) GetLast() *Point {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Frontier) GetNextTs() int64 {
+	if x != nil {
+		return x.NextTs
+	}
+	return 0
+}
+
+// Segment says which file holds a channel's events with after < seq <= through, but for
+// those destroyed before it was written. With none left, there is no segment.
+type Segment struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	After   uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	Through uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	// The ts of the events after + 1 and through, or bounds of them.
+	FirstTs int64     `protobuf:"varint,3,opt,name=first_ts,json=firstTs,proto3" json:"first_ts,omitempty"`
+	LastTs  int64     `protobuf:"varint,4,opt,name=last_ts,json=lastTs,proto3" json:"last_ts,omitempty"`
+	File    *ColdFile `protobuf:"bytes,5,opt,name=file,proto3" json:"file,omitempty"`
+	// Its messages and replies, and its share of the file's size.
+	Messages int64 `protobuf:"varint,6,opt,name=messages,proto3" json:"messages,omitempty"`
+	Bytes    int64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Marks.Passed of its seqs when they were read.
+	Passed uint64 `protobuf:"varint,8,opt,name=passed,proto3" json:"passed,omitempty"`
+	// Events that have been erased since, ascending. The file still has their content.
+	Erased        []uint64 `protobuf:"varint,9,rep,packed,name=erased,proto3" json:"erased,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Segment) Reset() {
+	*x = Segment{}
+	mi := &file_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Segment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Segment) ProtoMessage() {}
+
+func (x *Segment) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Segment.ProtoReflect.Descriptor instead.
+func (*Segment) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Segment) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Segment) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *Segment) GetFirstTs() int64 {
+	if x != nil {
+		return x.FirstTs
+	}
+	return 0
+}
+
+func (x *Segment) GetLastTs() int64 {
+	if x != nil {
+		return x.LastTs
+	}
+	return 0
+}
+
+func (x *Segment) GetFile() *ColdFile {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *Segment) GetMessages() int64 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
+func (x *Segment) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Segment) GetPassed() uint64 {
+	if x != nil {
+		return x.Passed
+	}
+	return 0
+}
+
+func (x *Segment) GetErased() []uint64 {
+	if x != nil {
+		return x.Erased
+	}
+	return nil
+}
+
+// ColdFile names an object, with what a reader needs to fetch and check its footer.
+type ColdFile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	FooterOffset  int64                  `protobuf:"varint,3,opt,name=footer_offset,json=footerOffset,proto3" json:"footer_offset,omitempty"`
+	FooterHash    uint64                 `protobuf:"fixed64,4,opt,name=footer_hash,json=footerHash,proto3" json:"footer_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColdFile) Reset() {
+	*x = ColdFile{}
+	mi := &file_records_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColdFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColdFile) ProtoMessage() {}
+
+func (x *ColdFile) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColdFile.ProtoReflect.Descriptor instead.
+func (*ColdFile) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ColdFile) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ColdFile) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *ColdFile) GetFooterOffset() int64 {
+	if x != nil {
+		return x.FooterOffset
+	}
+	return 0
+}
+
+func (x *ColdFile) GetFooterHash() uint64 {
+	if x != nil {
+		return x.FooterHash
+	}
+	return 0
+}
+
+// Usage is what one shard stores of one workspace. Messages include replies, and hot
+// bytes are those of encoded events, before any compression.
+type Usage struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	HotMessages  int64                  `protobuf:"zigzag64,1,opt,name=hot_messages,json=hotMessages,proto3" json:"hot_messages,omitempty"`
+	HotBytes     int64                  `protobuf:"zigzag64,2,opt,name=hot_bytes,json=hotBytes,proto3" json:"hot_bytes,omitempty"`
+	ColdMessages int64                  `protobuf:"zigzag64,3,opt,name=cold_messages,json=coldMessages,proto3" json:"cold_messages,omitempty"`
+	ColdBytes    int64                  `protobuf:"zigzag64,4,opt,name=cold_bytes,json=coldBytes,proto3" json:"cold_bytes,omitempty"`
+	// When a channel was last filed by age under a time long past, as by an import.
+	BackdatedAt   int64 `protobuf:"varint,5,opt,name=backdated_at,json=backdatedAt,proto3" json:"backdated_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_records_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Usage) GetHotMessages() int64 {
+	if x != nil {
+		return x.HotMessages
+	}
+	return 0
+}
+
+func (x *Usage) GetHotBytes() int64 {
+	if x != nil {
+		return x.HotBytes
+	}
+	return 0
+}
+
+func (x *Usage) GetColdMessages() int64 {
+	if x != nil {
+		return x.ColdMessages
+	}
+	return 0
+}
+
+func (x *Usage) GetColdBytes() int64 {
+	if x != nil {
+		return x.ColdBytes
+	}
+	return 0
+}
+
+func (x *Usage) GetBackdatedAt() int64 {
+	if x != nil {
+		return x.BackdatedAt
+	}
+	return 0
+}
+
 // Recent is the highest few of a set of seqs, ascending. It holds all above floor.
 type Recent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -832,7 +1281,7 @@ type Recent struct {
 
 func (x *Recent) Reset() {
 	*x = Recent{}
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +1293,7 @@ func (x *Recent) String() string {
 func (*Recent) ProtoMessage() {}
 
 func (x *Recent) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +1306,7 @@ func (x *Recent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recent.ProtoReflect.Descriptor instead.
 func (*Recent) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{7}
+	return file_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Recent) GetSeqs() []uint64 {
@@ -874,19 +1323,20 @@ func (x *Recent) GetFloor() uint64 {
 	return 0
 }
 
-// Point is a place in a channel's log: an event's seq, ts and message_count.
+// Point is a place in a channel's log: an event's seq, ts and running counts.
 type Point struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
 	Ts            int64                  `protobuf:"varint,2,opt,name=ts,proto3" json:"ts,omitempty"`
 	MessageCount  uint64                 `protobuf:"varint,3,opt,name=message_count,json=messageCount,proto3" json:"message_count,omitempty"`
+	Replies       uint64                 `protobuf:"varint,4,opt,name=replies,proto3" json:"replies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Point) Reset() {
 	*x = Point{}
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1348,7 @@ func (x *Point) String() string {
 func (*Point) ProtoMessage() {}
 
 func (x *Point) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1361,7 @@ func (x *Point) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Point.ProtoReflect.Descriptor instead.
 func (*Point) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{8}
+	return file_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Point) GetSeq() uint64 {
@@ -935,29 +1385,40 @@ func (x *Point) GetMessageCount() uint64 {
 	return 0
 }
 
+func (x *Point) GetReplies() uint64 {
+	if x != nil {
+		return x.Replies
+	}
+	return 0
+}
+
 // Period is a stretch of the log whose events expire, oldest first.
 // start.seq <= destroyed <= ripe <= expired.seq, and expired.seq <= end unless end is zero.
 type Period struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Zero for what goes only because the channel was deleted.
+	// Zero for what goes only by retention, or because the channel was deleted.
 	Lifetime int64 `protobuf:"varint,1,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
-	// The event before the first, and the last top-level message up to there.
+	// The event before the first, and the last top-level message up to there. Once all
+	// before the period is hidden too, only start's seq is kept.
 	Start           *Point `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
 	PreviousMessage uint64 `protobuf:"varint,3,opt,name=previous_message,json=previousMessage,proto3" json:"previous_message,omitempty"`
 	// The last event, or zero while new events join the period.
 	End uint64 `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
 	// Events are hidden through expired. Through ripe they have been for so long that no
 	// read still expects them.
-	Expired       *Point `protobuf:"bytes,5,opt,name=expired,proto3" json:"expired,omitempty"`
-	Ripe          uint64 `protobuf:"varint,6,opt,name=ripe,proto3" json:"ripe,omitempty"`
-	Destroyed     uint64 `protobuf:"varint,7,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
+	Expired *Point `protobuf:"bytes,5,opt,name=expired,proto3" json:"expired,omitempty"`
+	Ripe    uint64 `protobuf:"varint,6,opt,name=ripe,proto3" json:"ripe,omitempty"`
+	// Destruction has passed the events through destroyed: all but the spared are gone.
+	Destroyed uint64 `protobuf:"varint,7,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
+	// Minimum retention keeps the next event until then.
+	KeptUntil     int64 `protobuf:"varint,8,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Period) Reset() {
 	*x = Period{}
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1430,7 @@ func (x *Period) String() string {
 func (*Period) ProtoMessage() {}
 
 func (x *Period) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1443,7 @@ func (x *Period) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Period.ProtoReflect.Descriptor instead.
 func (*Period) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{9}
+	return file_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Period) GetLifetime() int64 {
@@ -1034,19 +1495,28 @@ func (x *Period) GetDestroyed() uint64 {
 	return 0
 }
 
-// Doomed is the events with after < seq <= through, and the files that they carried.
+func (x *Period) GetKeptUntil() int64 {
+	if x != nil {
+		return x.KeptUntil
+	}
+	return 0
+}
+
+// Doomed is what lies outside the store of events that were destroyed or erased.
 type Doomed struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	After         uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
-	Through       uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
-	FileIds       []string               `protobuf:"bytes,3,rep,name=file_ids,json=fileIds,proto3" json:"file_ids,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every event through this seq is hidden for good.
+	HiddenThrough uint64   `protobuf:"varint,1,opt,name=hidden_through,json=hiddenThrough,proto3" json:"hidden_through,omitempty"`
+	FileIds       []string `protobuf:"bytes,2,rep,name=file_ids,json=fileIds,proto3" json:"file_ids,omitempty"`
+	// Hot events were erased, and a reader may have met them as they were.
+	Erasing       bool `protobuf:"varint,3,opt,name=erasing,proto3" json:"erasing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Doomed) Reset() {
 	*x = Doomed{}
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1528,7 @@ func (x *Doomed) String() string {
 func (*Doomed) ProtoMessage() {}
 
 func (x *Doomed) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,19 +1541,12 @@ func (x *Doomed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doomed.ProtoReflect.Descriptor instead.
 func (*Doomed) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{10}
+	return file_records_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *Doomed) GetAfter() uint64 {
+func (x *Doomed) GetHiddenThrough() uint64 {
 	if x != nil {
-		return x.After
-	}
-	return 0
-}
-
-func (x *Doomed) GetThrough() uint64 {
-	if x != nil {
-		return x.Through
+		return x.HiddenThrough
 	}
 	return 0
 }
@@ -1095,7 +1558,15 @@ func (x *Doomed) GetFileIds() []string {
 	return nil
 }
 
-// Event is one entry of a channel's log. It never changes, so the log holds every revision.
+func (x *Doomed) GetErasing() bool {
+	if x != nil {
+		return x.Erasing
+	}
+	return false
+}
+
+// Event is one entry of a channel's log. It never changes, unless it is erased, so the
+// log holds every revision.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seq   uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -1115,7 +1586,8 @@ type Event struct {
 	UserIds []string `protobuf:"bytes,12,rep,name=user_ids,json=userIds,proto3" json:"user_ids,omitempty"`
 	// In CHANNEL_CREATED and CHANNEL_UPDATED: the channel from now on.
 	Info *Info `protobuf:"bytes,13,opt,name=info,proto3" json:"info,omitempty"`
-	// In a message or reply: the one before it at the top level, or in its thread.
+	// In a message or reply: the one before it at the top level, or in its thread. In an
+	// edit: the message's edit before it.
 	Previous         uint64  `protobuf:"varint,14,opt,name=previous,proto3" json:"previous,omitempty"`
 	MentionsEveryone bool    `protobuf:"varint,15,opt,name=mentions_everyone,json=mentionsEveryone,proto3" json:"mentions_everyone,omitempty"`
 	Files            []*File `protobuf:"bytes,16,rep,name=files,proto3" json:"files,omitempty"`
@@ -1135,15 +1607,23 @@ type Event struct {
 	Thread *Thread `protobuf:"bytes,25,opt,name=thread,proto3" json:"thread,omitempty"`
 	// Who became an owner.
 	OwnerId string `protobuf:"bytes,26,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
-	// Only in a copy of a message that has been given its current content.
-	EditedTs      int64 `protobuf:"varint,27,opt,name=edited_ts,json=editedTs,proto3" json:"edited_ts,omitempty"`
+	// In a copy of a message that has been given its current content, and in a message
+	// that was edited before it was imported.
+	EditedTs int64 `protobuf:"varint,27,opt,name=edited_ts,json=editedTs,proto3" json:"edited_ts,omitempty"`
+	// The channel's replies up to and including this event.
+	Replies uint64 `protobuf:"varint,28,opt,name=replies,proto3" json:"replies,omitempty"`
+	// Its content and its user have been destroyed. Only its place in the log is left.
+	Erased   bool `protobuf:"varint,29,opt,name=erased,proto3" json:"erased,omitempty"`
+	Imported bool `protobuf:"varint,30,opt,name=imported,proto3" json:"imported,omitempty"`
+	// In an imported event whose own ts was taken or had been passed.
+	OriginalTs    int64 `protobuf:"varint,31,opt,name=original_ts,json=originalTs,proto3" json:"original_ts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1635,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1648,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{11}
+	return file_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Event) GetSeq() uint64 {
@@ -1360,6 +1840,34 @@ func (x *Event) GetEditedTs() int64 {
 	return 0
 }
 
+func (x *Event) GetReplies() uint64 {
+	if x != nil {
+		return x.Replies
+	}
+	return 0
+}
+
+func (x *Event) GetErased() bool {
+	if x != nil {
+		return x.Erased
+	}
+	return false
+}
+
+func (x *Event) GetImported() bool {
+	if x != nil {
+		return x.Imported
+	}
+	return false
+}
+
+func (x *Event) GetOriginalTs() int64 {
+	if x != nil {
+		return x.OriginalTs
+	}
+	return 0
+}
+
 type File struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1375,7 +1883,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1895,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1908,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{12}
+	return file_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *File) GetId() string {
@@ -1459,6 +1967,8 @@ type Overlay struct {
 	// the message's row of edits, if edited is set.
 	Edit   *Event `protobuf:"bytes,1,opt,name=edit,proto3" json:"edit,omitempty"`
 	Edited bool   `protobuf:"varint,6,opt,name=edited,proto3" json:"edited,omitempty"`
+	// The seq of the latest edit. It stays when the message is deleted.
+	LastEdit uint64 `protobuf:"varint,9,opt,name=last_edit,json=lastEdit,proto3" json:"last_edit,omitempty"`
 	// If set, only the thread is left. Who deleted it and when are here too, since the
 	// event that says so may expire before the message.
 	Deleted       bool        `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
@@ -1473,7 +1983,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1995,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +2008,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{13}
+	return file_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Overlay) GetEdit() *Event {
@@ -1513,6 +2023,13 @@ func (x *Overlay) GetEdited() bool {
 		return x.Edited
 	}
 	return false
+}
+
+func (x *Overlay) GetLastEdit() uint64 {
+	if x != nil {
+		return x.LastEdit
+	}
+	return 0
 }
 
 func (x *Overlay) GetDeleted() bool {
@@ -1573,7 +2090,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_records_proto_msgTypes[14]
+	mi := &file_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +2102,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[14]
+	mi := &file_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +2115,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{14}
+	return file_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Thread) GetPosted() uint64 {
@@ -1653,7 +2170,7 @@ type Replier struct {
 
 func (x *Replier) Reset() {
 	*x = Replier{}
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1665,7 +2182,7 @@ func (x *Replier) String() string {
 func (*Replier) ProtoMessage() {}
 
 func (x *Replier) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1678,7 +2195,7 @@ func (x *Replier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replier.ProtoReflect.Descriptor instead.
 func (*Replier) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{15}
+	return file_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Replier) GetUserId() string {
@@ -1707,7 +2224,7 @@ type Reaction struct {
 
 func (x *Reaction) Reset() {
 	*x = Reaction{}
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +2236,7 @@ func (x *Reaction) String() string {
 func (*Reaction) ProtoMessage() {}
 
 func (x *Reaction) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +2249,7 @@ func (x *Reaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reaction.ProtoReflect.Descriptor instead.
 func (*Reaction) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{16}
+	return file_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reaction) GetEmoji() string {
@@ -1773,7 +2290,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +2302,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +2315,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{17}
+	return file_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Gap) GetAfter() uint64 {
@@ -1845,7 +2362,7 @@ type Gaps struct {
 
 func (x *Gaps) Reset() {
 	*x = Gaps{}
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +2374,7 @@ func (x *Gaps) String() string {
 func (*Gaps) ProtoMessage() {}
 
 func (x *Gaps) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +2387,7 @@ func (x *Gaps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gaps.ProtoReflect.Descriptor instead.
 func (*Gaps) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{18}
+	return file_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Gaps) GetGaps() []*Gap {
@@ -1896,7 +2413,7 @@ type Follow struct {
 
 func (x *Follow) Reset() {
 	*x = Follow{}
-	mi := &file_records_proto_msgTypes[19]
+	mi := &file_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1908,7 +2425,7 @@ func (x *Follow) String() string {
 func (*Follow) ProtoMessage() {}
 
 func (x *Follow) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[19]
+	mi := &file_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +2438,7 @@ func (x *Follow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Follow.ProtoReflect.Descriptor instead.
 func (*Follow) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{19}
+	return file_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Follow) GetFollowing() bool {
@@ -1968,7 +2485,7 @@ type Seqs struct {
 
 func (x *Seqs) Reset() {
 	*x = Seqs{}
-	mi := &file_records_proto_msgTypes[20]
+	mi := &file_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2497,7 @@ func (x *Seqs) String() string {
 func (*Seqs) ProtoMessage() {}
 
 func (x *Seqs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[20]
+	mi := &file_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2510,7 @@ func (x *Seqs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seqs.ProtoReflect.Descriptor instead.
 func (*Seqs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{20}
+	return file_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Seqs) GetSeqs() []uint64 {
@@ -2017,7 +2534,7 @@ type Stay struct {
 
 func (x *Stay) Reset() {
 	*x = Stay{}
-	mi := &file_records_proto_msgTypes[21]
+	mi := &file_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2546,7 @@ func (x *Stay) String() string {
 func (*Stay) ProtoMessage() {}
 
 func (x *Stay) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[21]
+	mi := &file_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,7 +2559,7 @@ func (x *Stay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stay.ProtoReflect.Descriptor instead.
 func (*Stay) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{21}
+	return file_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Stay) GetJoinedSeq() uint64 {
@@ -2090,7 +2607,7 @@ type FeedPage struct {
 
 func (x *FeedPage) Reset() {
 	*x = FeedPage{}
-	mi := &file_records_proto_msgTypes[22]
+	mi := &file_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2619,7 @@ func (x *FeedPage) String() string {
 func (*FeedPage) ProtoMessage() {}
 
 func (x *FeedPage) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[22]
+	mi := &file_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2632,7 @@ func (x *FeedPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedPage.ProtoReflect.Descriptor instead.
 func (*FeedPage) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{22}
+	return file_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *FeedPage) GetChannels() []*FeedChannel {
@@ -2140,7 +2657,7 @@ type FeedChannel struct {
 
 func (x *FeedChannel) Reset() {
 	*x = FeedChannel{}
-	mi := &file_records_proto_msgTypes[23]
+	mi := &file_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2669,7 @@ func (x *FeedChannel) String() string {
 func (*FeedChannel) ProtoMessage() {}
 
 func (x *FeedChannel) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[23]
+	mi := &file_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2165,7 +2682,7 @@ func (x *FeedChannel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedChannel.ProtoReflect.Descriptor instead.
 func (*FeedChannel) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{23}
+	return file_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FeedChannel) GetWorkspace() string {
@@ -2213,7 +2730,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_records_proto_msgTypes[24]
+	mi := &file_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2742,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[24]
+	mi := &file_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2755,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{24}
+	return file_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Run) GetEvents() []*Event {
@@ -2286,7 +2803,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_records_proto_msgTypes[25]
+	mi := &file_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2298,7 +2815,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[25]
+	mi := &file_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2311,7 +2828,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{25}
+	return file_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Member) GetUserId() string {
@@ -2462,7 +2979,7 @@ type Preferences struct {
 
 func (x *Preferences) Reset() {
 	*x = Preferences{}
-	mi := &file_records_proto_msgTypes[26]
+	mi := &file_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2991,7 @@ func (x *Preferences) String() string {
 func (*Preferences) ProtoMessage() {}
 
 func (x *Preferences) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[26]
+	mi := &file_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +3004,7 @@ func (x *Preferences) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preferences.ProtoReflect.Descriptor instead.
 func (*Preferences) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{26}
+	return file_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Preferences) GetMuted() bool {
@@ -2542,7 +3059,7 @@ type DeviceCursor struct {
 
 func (x *DeviceCursor) Reset() {
 	*x = DeviceCursor{}
-	mi := &file_records_proto_msgTypes[27]
+	mi := &file_records_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2554,7 +3071,7 @@ func (x *DeviceCursor) String() string {
 func (*DeviceCursor) ProtoMessage() {}
 
 func (x *DeviceCursor) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[27]
+	mi := &file_records_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2567,7 +3084,7 @@ func (x *DeviceCursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceCursor.ProtoReflect.Descriptor instead.
 func (*DeviceCursor) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{27}
+	return file_records_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeviceCursor) GetDevice() string {
@@ -2596,7 +3113,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_records_proto_msgTypes[28]
+	mi := &file_records_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +3125,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[28]
+	mi := &file_records_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +3138,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{28}
+	return file_records_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Bucket) GetFirstSeq() uint64 {
@@ -2649,7 +3166,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_records_proto_msgTypes[29]
+	mi := &file_records_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2661,7 +3178,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[29]
+	mi := &file_records_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2674,7 +3191,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{29}
+	return file_records_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Checkpoint) GetPosition() uint64 {
@@ -2702,7 +3219,7 @@ type Keyed struct {
 
 func (x *Keyed) Reset() {
 	*x = Keyed{}
-	mi := &file_records_proto_msgTypes[30]
+	mi := &file_records_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2714,7 +3231,7 @@ func (x *Keyed) String() string {
 func (*Keyed) ProtoMessage() {}
 
 func (x *Keyed) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[30]
+	mi := &file_records_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2727,7 +3244,7 @@ func (x *Keyed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keyed.ProtoReflect.Descriptor instead.
 func (*Keyed) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{30}
+	return file_records_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Keyed) GetSeq() uint64 {
@@ -2759,7 +3276,7 @@ type Deployment struct {
 
 func (x *Deployment) Reset() {
 	*x = Deployment{}
-	mi := &file_records_proto_msgTypes[31]
+	mi := &file_records_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +3288,7 @@ func (x *Deployment) String() string {
 func (*Deployment) ProtoMessage() {}
 
 func (x *Deployment) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[31]
+	mi := &file_records_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +3301,7 @@ func (x *Deployment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
 func (*Deployment) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{31}
+	return file_records_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Deployment) GetVersion() uint32 {
@@ -2833,7 +3350,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_records_proto_msgTypes[32]
+	mi := &file_records_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2845,7 +3362,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[32]
+	mi := &file_records_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2858,7 +3375,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{32}
+	return file_records_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Entry) GetName() []byte {
@@ -2879,12 +3396,13 @@ var File_records_proto protoreflect.FileDescriptor
 
 const file_records_proto_rawDesc = "" +
 	"\n" +
-	"\rrecords.proto\x12\fdunlin.store\"~\n" +
+	"\rrecords.proto\x12\fdunlin.store\"\xa5\x01\n" +
 	"\x06Commit\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x12\n" +
 	"\x04time\x18\x03 \x01(\x03R\x04time\x12.\n" +
-	"\achanges\x18\x04 \x03(\v2\x14.dunlin.store.ChangeR\achanges\"\xa6\x03\n" +
+	"\achanges\x18\x04 \x03(\v2\x14.dunlin.store.ChangeR\achanges\x12%\n" +
+	"\x04rows\x18\x05 \x03(\v2\x11.dunlin.store.RowR\x04rows\"\xd3\x03\n" +
 	"\x06Change\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x1d\n" +
 	"\n" +
@@ -2897,16 +3415,18 @@ const file_records_proto_rawDesc = "" +
 	"\x04last\x18\b \x01(\v2\x13.dunlin.store.EventR\x04last\x12%\n" +
 	"\x04rows\x18\t \x03(\v2\x11.dunlin.store.RowR\x04rows\x127\n" +
 	"\tdestroyed\x18\n" +
-	" \x03(\v2\x19.dunlin.store.DestructionR\tdestroyed\"e\n" +
+	" \x03(\v2\x19.dunlin.store.DestructionR\tdestroyed\x12+\n" +
+	"\x06erased\x18\v \x03(\v2\x13.dunlin.store.EventR\x06erased\"e\n" +
 	"\x03Row\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\fR\tpartition\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12\x16\n" +
-	"\x06erased\x18\x04 \x01(\bR\x06erased\"U\n" +
+	"\x06erased\x18\x04 \x01(\bR\x06erased\"\x82\x01\n" +
 	"\vDestruction\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x18\n" +
-	"\athrough\x18\x03 \x01(\x04R\athrough\"\xe8\x02\n" +
+	"\athrough\x18\x03 \x01(\x04R\athrough\x12+\n" +
+	"\x11waypoints_through\x18\x04 \x01(\x03R\x10waypointsThrough\"\xe8\x02\n" +
 	"\x04Info\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -2923,7 +3443,7 @@ const file_records_proto_rawDesc = "" +
 	" \x01(\bR\ttemporary\x12'\n" +
 	"\x0fdisappear_after\x18\v \x01(\x03R\x0edisappearAfter\x12\x1d\n" +
 	"\n" +
-	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\xe7\x02\n" +
+	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\x99\x03\n" +
 	"\x04Head\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12#\n" +
@@ -2936,7 +3456,9 @@ const file_records_proto_rawDesc = "" +
 	"\freceipt_time\x18\t \x01(\x03R\vreceiptTime\x12)\n" +
 	"\x10overlaid_through\x18\n" +
 	" \x01(\x04R\x0foverlaidThrough\x12%\n" +
-	"\x0ehidden_through\x18\v \x01(\x04R\rhiddenThrough\"\xfa\x02\n" +
+	"\x0ehidden_through\x18\v \x01(\x04R\rhiddenThrough\x12\x18\n" +
+	"\areplies\x18\f \x01(\x04R\areplies\x12\x16\n" +
+	"\x06leaves\x18\r \x01(\x04R\x06leaves\"\xbb\x05\n" +
 	"\x05Marks\x12.\n" +
 	"\adeleted\x18\x01 \x01(\v2\x14.dunlin.store.RecentR\adeleted\x124\n" +
 	"\n" +
@@ -2949,14 +3471,53 @@ const file_records_proto_rawDesc = "" +
 	"\x0echeck_delivery\x18\x06 \x01(\bR\rcheckDelivery\x12,\n" +
 	"\x06doomed\x18\a \x01(\v2\x14.dunlin.store.DoomedR\x06doomed\x12!\n" +
 	"\fchanged_from\x18\b \x01(\x04R\vchangedFrom\x12'\n" +
-	"\x0fchanges_through\x18\t \x01(\x04R\x0echangesThrough\"2\n" +
+	"\x0fchanges_through\x18\t \x01(\x04R\x0echangesThrough\x12*\n" +
+	"\x04cold\x18\n" +
+	" \x01(\v2\x16.dunlin.store.FrontierR\x04cold\x120\n" +
+	"\ahorizon\x18\v \x01(\v2\x16.dunlin.store.FrontierR\ahorizon\x12\x14\n" +
+	"\x05basis\x18\f \x01(\x04R\x05basis\x12\x17\n" +
+	"\aripe_at\x18\r \x01(\x03R\x06ripeAt\x12\x1f\n" +
+	"\vdeferred_by\x18\x0e \x01(\x04R\n" +
+	"deferredBy\x12\x16\n" +
+	"\x06spared\x18\x0f \x01(\x04R\x06spared\x12\x1b\n" +
+	"\treview_at\x18\x10 \x01(\x03R\breviewAt\x12\x1a\n" +
+	"\breviewed\x18\x11 \x01(\x04R\breviewed\x12$\n" +
+	"\x0enext_review_at\x18\x12 \x01(\x03R\fnextReviewAt\x12\x1a\n" +
+	"\bscrubbed\x18\x13 \x01(\bR\bscrubbed\"L\n" +
+	"\bFrontier\x12'\n" +
+	"\x04last\x18\x01 \x01(\v2\x13.dunlin.store.PointR\x04last\x12\x17\n" +
+	"\anext_ts\x18\x02 \x01(\x03R\x06nextTs\"\xfb\x01\n" +
+	"\aSegment\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x19\n" +
+	"\bfirst_ts\x18\x03 \x01(\x03R\afirstTs\x12\x17\n" +
+	"\alast_ts\x18\x04 \x01(\x03R\x06lastTs\x12*\n" +
+	"\x04file\x18\x05 \x01(\v2\x16.dunlin.store.ColdFileR\x04file\x12\x1a\n" +
+	"\bmessages\x18\x06 \x01(\x03R\bmessages\x12\x14\n" +
+	"\x05bytes\x18\a \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06passed\x18\b \x01(\x04R\x06passed\x12\x16\n" +
+	"\x06erased\x18\t \x03(\x04R\x06erased\"v\n" +
+	"\bColdFile\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12#\n" +
+	"\rfooter_offset\x18\x03 \x01(\x03R\ffooterOffset\x12\x1f\n" +
+	"\vfooter_hash\x18\x04 \x01(\x06R\n" +
+	"footerHash\"\xae\x01\n" +
+	"\x05Usage\x12!\n" +
+	"\fhot_messages\x18\x01 \x01(\x12R\vhotMessages\x12\x1b\n" +
+	"\thot_bytes\x18\x02 \x01(\x12R\bhotBytes\x12#\n" +
+	"\rcold_messages\x18\x03 \x01(\x12R\fcoldMessages\x12\x1d\n" +
+	"\n" +
+	"cold_bytes\x18\x04 \x01(\x12R\tcoldBytes\x12!\n" +
+	"\fbackdated_at\x18\x05 \x01(\x03R\vbackdatedAt\"2\n" +
 	"\x06Recent\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x04R\x04seqs\x12\x14\n" +
-	"\x05floor\x18\x02 \x01(\x04R\x05floor\"N\n" +
+	"\x05floor\x18\x02 \x01(\x04R\x05floor\"h\n" +
 	"\x05Point\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12#\n" +
-	"\rmessage_count\x18\x03 \x01(\x04R\fmessageCount\"\xed\x01\n" +
+	"\rmessage_count\x18\x03 \x01(\x04R\fmessageCount\x12\x18\n" +
+	"\areplies\x18\x04 \x01(\x04R\areplies\"\x8c\x02\n" +
 	"\x06Period\x12\x1a\n" +
 	"\blifetime\x18\x01 \x01(\x03R\blifetime\x12)\n" +
 	"\x05start\x18\x02 \x01(\v2\x13.dunlin.store.PointR\x05start\x12)\n" +
@@ -2964,11 +3525,13 @@ const file_records_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\x04R\x03end\x12-\n" +
 	"\aexpired\x18\x05 \x01(\v2\x13.dunlin.store.PointR\aexpired\x12\x12\n" +
 	"\x04ripe\x18\x06 \x01(\x04R\x04ripe\x12\x1c\n" +
-	"\tdestroyed\x18\a \x01(\x04R\tdestroyed\"S\n" +
-	"\x06Doomed\x12\x14\n" +
-	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x18\n" +
-	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x19\n" +
-	"\bfile_ids\x18\x03 \x03(\tR\afileIds\"\xba\x06\n" +
+	"\tdestroyed\x18\a \x01(\x04R\tdestroyed\x12\x1d\n" +
+	"\n" +
+	"kept_until\x18\b \x01(\x03R\tkeptUntil\"d\n" +
+	"\x06Doomed\x12%\n" +
+	"\x0ehidden_through\x18\x01 \x01(\x04R\rhiddenThrough\x12\x19\n" +
+	"\bfile_ids\x18\x02 \x03(\tR\afileIds\x12\x18\n" +
+	"\aerasing\x18\x03 \x01(\bR\aerasing\"\xa9\a\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12+\n" +
@@ -3000,7 +3563,12 @@ const file_records_proto_rawDesc = "" +
 	"\x05count\x18\x18 \x01(\x04R\x05count\x12,\n" +
 	"\x06thread\x18\x19 \x01(\v2\x14.dunlin.store.ThreadR\x06thread\x12\x19\n" +
 	"\bowner_id\x18\x1a \x01(\tR\aownerId\x12\x1b\n" +
-	"\tedited_ts\x18\x1b \x01(\x03R\beditedTs\"\xb4\x01\n" +
+	"\tedited_ts\x18\x1b \x01(\x03R\beditedTs\x12\x18\n" +
+	"\areplies\x18\x1c \x01(\x04R\areplies\x12\x16\n" +
+	"\x06erased\x18\x1d \x01(\bR\x06erased\x12\x1a\n" +
+	"\bimported\x18\x1e \x01(\bR\bimported\x12\x1f\n" +
+	"\voriginal_ts\x18\x1f \x01(\x03R\n" +
+	"originalTs\"\xb4\x01\n" +
 	"\x04File\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -3008,10 +3576,11 @@ const file_records_proto_rawDesc = "" +
 	"\fcontent_type\x18\x04 \x01(\tR\vcontentType\x12\x14\n" +
 	"\x05width\x18\x05 \x01(\rR\x05width\x12\x16\n" +
 	"\x06height\x18\x06 \x01(\rR\x06height\x12#\n" +
-	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xa3\x02\n" +
+	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xc0\x02\n" +
 	"\aOverlay\x12'\n" +
 	"\x04edit\x18\x01 \x01(\v2\x13.dunlin.store.EventR\x04edit\x12\x16\n" +
-	"\x06edited\x18\x06 \x01(\bR\x06edited\x12\x18\n" +
+	"\x06edited\x18\x06 \x01(\bR\x06edited\x12\x1b\n" +
+	"\tlast_edit\x18\t \x01(\x04R\blastEdit\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x1d\n" +
 	"\n" +
 	"deleted_by\x18\a \x01(\tR\tdeletedBy\x12\x1d\n" +
@@ -3159,7 +3728,7 @@ func file_records_proto_rawDescGZIP() []byte {
 }
 
 var file_records_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_records_proto_goTypes = []any{
 	(EventType)(0),       // 0: dunlin.store.EventType
 	(*Commit)(nil),       // 1: dunlin.store.Commit
@@ -3169,68 +3738,78 @@ var file_records_proto_goTypes = []any{
 	(*Info)(nil),         // 5: dunlin.store.Info
 	(*Head)(nil),         // 6: dunlin.store.Head
 	(*Marks)(nil),        // 7: dunlin.store.Marks
-	(*Recent)(nil),       // 8: dunlin.store.Recent
-	(*Point)(nil),        // 9: dunlin.store.Point
-	(*Period)(nil),       // 10: dunlin.store.Period
-	(*Doomed)(nil),       // 11: dunlin.store.Doomed
-	(*Event)(nil),        // 12: dunlin.store.Event
-	(*File)(nil),         // 13: dunlin.store.File
-	(*Overlay)(nil),      // 14: dunlin.store.Overlay
-	(*Thread)(nil),       // 15: dunlin.store.Thread
-	(*Replier)(nil),      // 16: dunlin.store.Replier
-	(*Reaction)(nil),     // 17: dunlin.store.Reaction
-	(*Gap)(nil),          // 18: dunlin.store.Gap
-	(*Gaps)(nil),         // 19: dunlin.store.Gaps
-	(*Follow)(nil),       // 20: dunlin.store.Follow
-	(*Seqs)(nil),         // 21: dunlin.store.Seqs
-	(*Stay)(nil),         // 22: dunlin.store.Stay
-	(*FeedPage)(nil),     // 23: dunlin.store.FeedPage
-	(*FeedChannel)(nil),  // 24: dunlin.store.FeedChannel
-	(*Run)(nil),          // 25: dunlin.store.Run
-	(*Member)(nil),       // 26: dunlin.store.Member
-	(*Preferences)(nil),  // 27: dunlin.store.Preferences
-	(*DeviceCursor)(nil), // 28: dunlin.store.DeviceCursor
-	(*Bucket)(nil),       // 29: dunlin.store.Bucket
-	(*Checkpoint)(nil),   // 30: dunlin.store.Checkpoint
-	(*Keyed)(nil),        // 31: dunlin.store.Keyed
-	(*Deployment)(nil),   // 32: dunlin.store.Deployment
-	(*Entry)(nil),        // 33: dunlin.store.Entry
+	(*Frontier)(nil),     // 8: dunlin.store.Frontier
+	(*Segment)(nil),      // 9: dunlin.store.Segment
+	(*ColdFile)(nil),     // 10: dunlin.store.ColdFile
+	(*Usage)(nil),        // 11: dunlin.store.Usage
+	(*Recent)(nil),       // 12: dunlin.store.Recent
+	(*Point)(nil),        // 13: dunlin.store.Point
+	(*Period)(nil),       // 14: dunlin.store.Period
+	(*Doomed)(nil),       // 15: dunlin.store.Doomed
+	(*Event)(nil),        // 16: dunlin.store.Event
+	(*File)(nil),         // 17: dunlin.store.File
+	(*Overlay)(nil),      // 18: dunlin.store.Overlay
+	(*Thread)(nil),       // 19: dunlin.store.Thread
+	(*Replier)(nil),      // 20: dunlin.store.Replier
+	(*Reaction)(nil),     // 21: dunlin.store.Reaction
+	(*Gap)(nil),          // 22: dunlin.store.Gap
+	(*Gaps)(nil),         // 23: dunlin.store.Gaps
+	(*Follow)(nil),       // 24: dunlin.store.Follow
+	(*Seqs)(nil),         // 25: dunlin.store.Seqs
+	(*Stay)(nil),         // 26: dunlin.store.Stay
+	(*FeedPage)(nil),     // 27: dunlin.store.FeedPage
+	(*FeedChannel)(nil),  // 28: dunlin.store.FeedChannel
+	(*Run)(nil),          // 29: dunlin.store.Run
+	(*Member)(nil),       // 30: dunlin.store.Member
+	(*Preferences)(nil),  // 31: dunlin.store.Preferences
+	(*DeviceCursor)(nil), // 32: dunlin.store.DeviceCursor
+	(*Bucket)(nil),       // 33: dunlin.store.Bucket
+	(*Checkpoint)(nil),   // 34: dunlin.store.Checkpoint
+	(*Keyed)(nil),        // 35: dunlin.store.Keyed
+	(*Deployment)(nil),   // 36: dunlin.store.Deployment
+	(*Entry)(nil),        // 37: dunlin.store.Entry
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: dunlin.store.Commit.changes:type_name -> dunlin.store.Change
-	6,  // 1: dunlin.store.Change.head:type_name -> dunlin.store.Head
-	5,  // 2: dunlin.store.Change.info:type_name -> dunlin.store.Info
-	12, // 3: dunlin.store.Change.events:type_name -> dunlin.store.Event
-	26, // 4: dunlin.store.Change.members:type_name -> dunlin.store.Member
-	7,  // 5: dunlin.store.Change.marks:type_name -> dunlin.store.Marks
-	12, // 6: dunlin.store.Change.last:type_name -> dunlin.store.Event
-	3,  // 7: dunlin.store.Change.rows:type_name -> dunlin.store.Row
-	4,  // 8: dunlin.store.Change.destroyed:type_name -> dunlin.store.Destruction
-	8,  // 9: dunlin.store.Marks.deleted:type_name -> dunlin.store.Recent
-	8,  // 10: dunlin.store.Marks.broadcasts:type_name -> dunlin.store.Recent
-	10, // 11: dunlin.store.Marks.periods:type_name -> dunlin.store.Period
-	11, // 12: dunlin.store.Marks.doomed:type_name -> dunlin.store.Doomed
-	9,  // 13: dunlin.store.Period.start:type_name -> dunlin.store.Point
-	9,  // 14: dunlin.store.Period.expired:type_name -> dunlin.store.Point
-	0,  // 15: dunlin.store.Event.type:type_name -> dunlin.store.EventType
-	5,  // 16: dunlin.store.Event.info:type_name -> dunlin.store.Info
-	13, // 17: dunlin.store.Event.files:type_name -> dunlin.store.File
-	15, // 18: dunlin.store.Event.thread:type_name -> dunlin.store.Thread
-	12, // 19: dunlin.store.Overlay.edit:type_name -> dunlin.store.Event
-	15, // 20: dunlin.store.Overlay.thread:type_name -> dunlin.store.Thread
-	17, // 21: dunlin.store.Overlay.reactions:type_name -> dunlin.store.Reaction
-	16, // 22: dunlin.store.Thread.repliers:type_name -> dunlin.store.Replier
-	18, // 23: dunlin.store.Gaps.gaps:type_name -> dunlin.store.Gap
-	24, // 24: dunlin.store.FeedPage.channels:type_name -> dunlin.store.FeedChannel
-	12, // 25: dunlin.store.Run.events:type_name -> dunlin.store.Event
-	8,  // 26: dunlin.store.Member.mentions:type_name -> dunlin.store.Recent
-	27, // 27: dunlin.store.Member.preferences:type_name -> dunlin.store.Preferences
-	28, // 28: dunlin.store.Member.devices:type_name -> dunlin.store.DeviceCursor
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	3,  // 1: dunlin.store.Commit.rows:type_name -> dunlin.store.Row
+	6,  // 2: dunlin.store.Change.head:type_name -> dunlin.store.Head
+	5,  // 3: dunlin.store.Change.info:type_name -> dunlin.store.Info
+	16, // 4: dunlin.store.Change.events:type_name -> dunlin.store.Event
+	30, // 5: dunlin.store.Change.members:type_name -> dunlin.store.Member
+	7,  // 6: dunlin.store.Change.marks:type_name -> dunlin.store.Marks
+	16, // 7: dunlin.store.Change.last:type_name -> dunlin.store.Event
+	3,  // 8: dunlin.store.Change.rows:type_name -> dunlin.store.Row
+	4,  // 9: dunlin.store.Change.destroyed:type_name -> dunlin.store.Destruction
+	16, // 10: dunlin.store.Change.erased:type_name -> dunlin.store.Event
+	12, // 11: dunlin.store.Marks.deleted:type_name -> dunlin.store.Recent
+	12, // 12: dunlin.store.Marks.broadcasts:type_name -> dunlin.store.Recent
+	14, // 13: dunlin.store.Marks.periods:type_name -> dunlin.store.Period
+	15, // 14: dunlin.store.Marks.doomed:type_name -> dunlin.store.Doomed
+	8,  // 15: dunlin.store.Marks.cold:type_name -> dunlin.store.Frontier
+	8,  // 16: dunlin.store.Marks.horizon:type_name -> dunlin.store.Frontier
+	13, // 17: dunlin.store.Frontier.last:type_name -> dunlin.store.Point
+	10, // 18: dunlin.store.Segment.file:type_name -> dunlin.store.ColdFile
+	13, // 19: dunlin.store.Period.start:type_name -> dunlin.store.Point
+	13, // 20: dunlin.store.Period.expired:type_name -> dunlin.store.Point
+	0,  // 21: dunlin.store.Event.type:type_name -> dunlin.store.EventType
+	5,  // 22: dunlin.store.Event.info:type_name -> dunlin.store.Info
+	17, // 23: dunlin.store.Event.files:type_name -> dunlin.store.File
+	19, // 24: dunlin.store.Event.thread:type_name -> dunlin.store.Thread
+	16, // 25: dunlin.store.Overlay.edit:type_name -> dunlin.store.Event
+	19, // 26: dunlin.store.Overlay.thread:type_name -> dunlin.store.Thread
+	21, // 27: dunlin.store.Overlay.reactions:type_name -> dunlin.store.Reaction
+	20, // 28: dunlin.store.Thread.repliers:type_name -> dunlin.store.Replier
+	22, // 29: dunlin.store.Gaps.gaps:type_name -> dunlin.store.Gap
+	28, // 30: dunlin.store.FeedPage.channels:type_name -> dunlin.store.FeedChannel
+	16, // 31: dunlin.store.Run.events:type_name -> dunlin.store.Event
+	12, // 32: dunlin.store.Member.mentions:type_name -> dunlin.store.Recent
+	31, // 33: dunlin.store.Member.preferences:type_name -> dunlin.store.Preferences
+	32, // 34: dunlin.store.Member.devices:type_name -> dunlin.store.DeviceCursor
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -3244,7 +3823,7 @@ func file_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -124,7 +124,15 @@ func (id ChannelID) Files() Partition { return id.partition("a", "") }
 // Stays is a user, NUL, the seq at which they joined → a [Stay].
 func (id ChannelID) Stays() Partition { return id.partition("s", "") }
 
-// PastChannels is the ids of the channels in which a user has a [Stay].
+// Segments is a segment's Through → the [Segment].
+func (id ChannelID) Segments() Partition { return id.partition("c", "") }
+
+// Spared is the last of some seqs → those [Seqs]: events that destruction has passed
+// over, because of a hold.
+func (id ChannelID) Spared() Partition { return id.partition("k", "") }
+
+// PastChannels is the ids of the channels in which a user has a [Stay], or has written
+// without being a member.
 func PastChannels(workspace, user string) Partition {
 	return ChannelID{workspace, user}.partition("y", "")
 }
@@ -135,7 +143,13 @@ func PublicChannels(workspace string) Partition { return Partition("b" + workspa
 // ShardChannels is the channels of a shard, named by [ChannelID.Name].
 func ShardChannels(shard int) Partition { return Partition("C" + Number(uint64(shard))) }
 
-// ShardDue is a channel's name → when it next needs sweeping.
+// ShardUsage is a workspace → its [Usage], for each that has a channel in the shard.
+func ShardUsage(shard int) Partition { return Partition("U" + Number(uint64(shard))) }
+
+// ShardPolicies is a workspace → its policy, as JSON, for each that has set one.
+func ShardPolicies(shard int) Partition { return Partition("P" + Number(uint64(shard))) }
+
+// ShardDue is a channel's name → when it next needs sweeping, and its marks' DeferredBy.
 func ShardDue(shard int) Partition { return Partition("D" + Number(uint64(shard))) }
 
 // FeedHours is the hours in which a shard has pages of its feed, and under hour zero

@@ -56,6 +56,9 @@ func (id ChannelID) Hash() uint64 {
 	return hash.Sum64()
 }
 
+// Shard returns the channel's shard among count.
+func (id ChannelID) Shard(count int) int { return int(id.Hash() % uint64(count)) }
+
 // Store is every part of one backend.
 type Store interface {
 	Journal

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -23,6 +24,8 @@ type Record struct {
 	PushSince protocol.TS `json:"push_since,omitzero"`
 	Webhooks  []Webhook   `json:"webhooks,omitempty"`
 	SendHook  *SendHook   `json:"send_hook,omitzero"`
+	// Policy is nil until retention or a hold is first set.
+	Policy *policy.Policy `json:"policy,omitzero"`
 }
 
 func newRecord(home string) *Record {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -89,6 +90,15 @@ func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
 		return nil, fmt.Errorf("read workspace %s: %w", id, err)
 	}
 	return w, nil
+}
+
+// Policy returns a workspace's, which may be nil.
+func (ws *Workspaces) Policy(ctx context.Context, id string) (*policy.Policy, error) {
+	w, err := ws.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return w.Record().Policy, nil
 }
 
 // Adopt takes a record that another core has stored.
@@ -170,6 +180,9 @@ func (w *Workspace) latest(ctx context.Context, known *Record) (stored []byte, _
 		}
 	}
 }
+
+// Reread makes the cached record the latest. It fails if the workspace's home does not answer.
+func (w *Workspace) Reread(ctx context.Context) error { return w.refresh(ctx, w.Record()) }
 
 func (w *Workspace) refresh(ctx context.Context, known *Record) error {
 	_, record, err := w.latest(ctx, known)

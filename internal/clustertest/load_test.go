@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/deploy/launcher"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -101,7 +100,7 @@ func (c *cluster) createChannels(prefix, region string, count int, members []str
 func regionOf(channel string) string { return strings.Split(channel, "-")[1] }
 
 func (c *cluster) ownerOf(status protocol.Status, channel string) string {
-	number := shard.NumberOf(store.ChannelID{Workspace: c.workspace, ID: channel}, shards)
+	number := store.ChannelID{Workspace: c.workspace, ID: channel}.Shard(shards)
 	for _, listed := range status.Shards {
 		if listed.Region == regionOf(channel) && listed.Shard == number {
 			return listed.Owner

@@ -31,7 +31,7 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 	}
 	plan.addRows(p.Rows)
 	var err error
-	for _, step := range [][]*mutation{plan.contents, plan.heads} {
+	for _, step := range [][]*mutation{plan.contents, append(plan.heads, plan.deletions...)} {
 		if err == nil {
 			err = s.writeAll(ctx, step, p.Checkpoint.Time)
 		}
@@ -69,8 +69,8 @@ func (s *Store) writeAll(ctx context.Context, mutations []*mutation, timestamp i
 // plan is a projection as requests. A channel that only had messages costs three:
 // its events, its keys, and its head with its senders' cursors.
 type plan struct {
-	// contents are all stored before any of heads is sent.
-	contents, heads []*mutation
+	// contents are all stored before any of the others is sent.
+	contents, heads, deletions []*mutation
 }
 
 // partitionWriter adds one partition's rows to a plan's contents.
@@ -119,14 +119,34 @@ func (p *plan) addChannel(id store.ChannelID, rows *store.ChannelRows) {
 		}
 	}
 	p.addEvents(id, rows.Events, channel)
-	// A deletion outranks a write with the same timestamp, so the order does not matter.
-	for _, d := range rows.Destroyed {
-		m := p.writer(tableEvents, bucketPartition(id, d.Bucket)).room()
+	erasing := make(map[uint64]*partitionWriter)
+	for _, event := range rows.Erased {
+		if erasing[event.Bucket] == nil {
+			erasing[event.Bucket] = p.writer(tableEvents, bucketPartition(id, event.Bucket))
+		}
+		erasing[event.Bucket].room().put(eventName(event.Lane(), event.Seq), store.Encode(event))
+	}
+	p.addDestructions(id, rows.Destroyed)
+	p.addKeys(id, rows.Keys)
+}
+
+func (p *plan) addDestructions(id store.ChannelID, destroyed []*store.Destruction) {
+	var deleting plan
+	var bucket *partitionWriter
+	for i, d := range destroyed {
+		if i == 0 || d.Bucket != destroyed[i-1].Bucket {
+			bucket = deleting.writer(tableEvents, bucketPartition(id, d.Bucket))
+		}
+		m := bucket.room()
 		for _, lane := range [...]store.Lane{store.LaneMessages, store.LaneOthers} {
 			m.deleteRange(eventName(lane, d.After).next(), eventName(lane, d.Through).next())
 		}
+		if d.WaypointsThrough != 0 {
+			waypoints := deleting.writer(tableState, rowsPartition(id.Waypoints(d.Bucket)))
+			waypoints.room().deleteRange(key{0}, key{}.number(uint64(d.WaypointsThrough)).next())
+		}
 	}
-	p.addKeys(id, rows.Keys)
+	p.deletions = append(p.deletions, deleting.contents...)
 }
 
 func (p *plan) addEvents(id store.ChannelID, events []*store.Event, channel *partitionWriter) {

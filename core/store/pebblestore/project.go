@@ -43,9 +43,16 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 		w.putLane(id, store.LaneMessages, rows.Events)
 		w.putLane(id, store.LaneOthers, rows.Events)
 		w.putKeys(id, rows.Keys)
+		for _, event := range rows.Erased {
+			w.replace(newKey().lane(id, event.Bucket, event.Lane()), event)
+		}
 		for _, destruction := range rows.Destroyed {
 			w.destroy(newKey().lane(id, destruction.Bucket, store.LaneMessages), destruction)
 			w.destroy(newKey().lane(id, destruction.Bucket, store.LaneOthers), destruction)
+			if destruction.WaypointsThrough != 0 {
+				waypoints := newKey().partition(id.Waypoints(destruction.Bucket))
+				w.deleteEach(waypoints, slices.Clone(waypoints).number(uint64(destruction.WaypointsThrough)+1))
+			}
 		}
 	}
 	w.put(w.key.shard(tableCheckpoint, shard), p.Checkpoint)
@@ -58,7 +65,7 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 // batchFor returns a batch that can be read, with what it holds so far, if p needs that.
 func (s *Store) batchFor(p *store.Projection) *pebble.Batch {
 	for _, rows := range p.Channels {
-		if len(rows.Destroyed) > 0 {
+		if len(rows.Destroyed)+len(rows.Erased) > 0 {
 			return s.db.NewIndexedBatch()
 		}
 	}
@@ -125,6 +132,33 @@ func (w *writer) destroy(lane key, d *store.Destruction) {
 			if store.NumberIn(rows.Key()[len(lane):]) >= d.Through {
 				break
 			}
+		}
+		return nil
+	})
+	w.err = cmp.Or(w.err, err)
+}
+
+// replace rewrites the run that holds an event's seq, if any still does.
+func (w *writer) replace(lane key, event *store.Event) {
+	err := iterate(w.batch, slices.Clone(lane).number(event.Seq), lane.end(), func(rows *pebble.Iterator) error {
+		if !rows.First() {
+			return nil
+		}
+		run, err := decodeRow[store.Run](rows)
+		if i := slices.IndexFunc(run.GetEvents(), func(e *store.Event) bool { return e.Seq == event.Seq }); i >= 0 {
+			run.Events[i] = event
+			w.put(rows.Key(), run)
+		}
+		return err
+	})
+	w.err = cmp.Or(w.err, err)
+}
+
+// deleteEach deletes keys one by one, since many deletions of ranges slow every read.
+func (w *writer) deleteEach(from, before key) {
+	err := iterate(w.batch, from, before, func(rows *pebble.Iterator) error {
+		for more := rows.First(); more; more = rows.Next() {
+			w.delete(rows.Key())
 		}
 		return nil
 	})

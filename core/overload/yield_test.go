@@ -1,27 +1,25 @@
-package search
+package overload
 
 import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/dunlin-im/dunlin/core/overload"
 )
 
-func TestIndexingStandsBackOnlyUnderLoadAndNeverForGood(t *testing.T) {
+func TestLongWorkStandsBackOnlyUnderLoadAndNeverForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var load overload.Gauge
+		var load Gauge
 		waited := func() time.Duration {
 			began := time.Now()
-			yield(t.Context(), &load, floorRate)
+			load.Yield(t.Context(), time.Second)
 			return time.Since(began)
 		}
 		if got := waited(); got != calmLead*glanceEvery {
 			t.Errorf("with no load it waits %v", got)
 		}
-		load.Add(int(overload.Typing))
+		load.Add(int(Typing))
 		if got := waited(); got != time.Second {
-			t.Errorf("under load it waits %v after a second's worth of events", got)
+			t.Errorf("under load it waits %v, not the second allowed", got)
 		}
 	})
 }

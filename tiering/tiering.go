@@ -1,0 +1,37 @@
+// Package tiering is the work that a region does beside chat: moving old history to cold
+// files, retention, erasure and exports. It runs inside an embedded server, and as a role
+// of its own in a cluster.
+//
+// Invariant: it changes a channel only by a command to the channel's owner.
+package tiering
+
+import (
+	"context"
+	"sync"
+
+	"github.com/dunlin-im/dunlin/core/region"
+)
+
+// Config configures [Start].
+type Config struct {
+	// Name is this node's. It is the same after a restart.
+	Name string
+}
+
+// tasks returns what runs for as long as the role does.
+func tasks(_ *region.Region, _ Config) []func(context.Context) {
+	return nil
+}
+
+// Start begins the role's work. stop ends it and waits, and is called before the region closes.
+func Start(ctx context.Context, r *region.Region, config Config) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	for _, task := range tasks(r, config) {
+		running.Go(func() { task(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
