@@ -11,6 +11,29 @@ type Scope struct {
 	To       TS       `json:"to,omitzero" doc:"The last moment covered. Absent: what is yet to be said, too."`
 }
 
+// MaxScopeItems bounds the users of a scope, and its channels.
+const MaxScopeItems = 1000
+
+// Validate checks a scope. One that names nothing is refused: the whole workspace is All.
+func (s *Scope) Validate() error {
+	switch named := len(s.Users)+len(s.Channels) > 0; {
+	case s.All && named:
+		return Errorf(CodeInvalidArgument, "all covers every user and channel: give it, or users and channels, not both")
+	case !s.All && !named:
+		return Errorf(CodeInvalidArgument, "give users, channels, or all for the whole workspace")
+	case len(s.Users) > MaxScopeItems || len(s.Channels) > MaxScopeItems:
+		return Errorf(CodeTooLarge, "%d users and %d channels are named; the limit is %d of each", len(s.Users), len(s.Channels), MaxScopeItems)
+	case s.To != 0 && s.From > s.To:
+		return Errorf(CodeInvalidArgument, "from is later than to")
+	}
+	for _, id := range s.Channels {
+		if err := CheckChannelID("each of channels", id); err != nil {
+			return err
+		}
+	}
+	return checkUsers("users", s.Users)
+}
+
 // Hold is a legal hold: nothing in its scope is destroyed until it is released.
 type Hold struct {
 	Matter string `json:"matter"`

@@ -22,14 +22,35 @@ const (
 
 // clientFlags say which server a command talks to, and as whom.
 type clientFlags struct {
+	User string `short:"u" help:"Act as this member, without --token. By default: your login name, as an admin."`
+	connectionFlags
+}
+
+// connectionFlags serve alone in a command that never acts as a member, where --user
+// may mean whom it is about.
+type connectionFlags struct {
 	URL   string `help:"The server. By default, the one that uses the data folder."`
 	Token string `help:"A token. By default one is signed with the data folder's secret."`
-	User  string `short:"u" help:"Act as this member, without --token. By default: your login name, as an admin."`
 	JSON  bool   `env:"-" help:"Print JSON."`
 	signerFlags
 }
 
 func (f clientFlags) client() (*dunlin.Client, error) {
+	if f.User == "" {
+		return f.clientAs(protocol.RoleAdmin)
+	}
+	if f.Token != "" {
+		return nil, errors.New("a token already says who the user is: give --user or --token (DUNLIN_TOKEN), not both")
+	}
+	return f.connect(f.User, protocol.RoleMember)
+}
+
+// clientAs uses --token, or else signs one for the login name with this role.
+func (f connectionFlags) clientAs(role protocol.Role) (*dunlin.Client, error) {
+	return f.connect(loginName(), role)
+}
+
+func (f connectionFlags) connect(user string, role protocol.Role) (*dunlin.Client, error) {
 	config := dunlin.Config{URL: f.URL, Token: f.Token}
 	if config.URL == "" {
 		notice, err := f.Data.Notice()
@@ -39,19 +60,13 @@ func (f clientFlags) client() (*dunlin.Client, error) {
 		config.URL = cmp.Or(notice.URL, "http://"+defaultListen)
 	}
 	if f.Token != "" {
-		if f.User != "" {
-			return nil, errors.New("a token already says who the user is: give --user or --token (DUNLIN_TOKEN), not both")
-		}
 		return dunlin.New(config)
 	}
 	secret, err := f.secret()
 	if err != nil {
 		return nil, fmt.Errorf("no --token was given, and %w", err)
 	}
-	identity := protocol.Identity{Workspace: f.Workspace, User: f.User}
-	if f.User == "" {
-		identity.User, identity.Role = loginName(), protocol.RoleAdmin
-	}
+	identity := protocol.Identity{Workspace: f.Workspace, User: user, Role: role}
 	config.TokenSource = func(context.Context) (string, error) {
 		return token.Sign(secret, identity, time.Now().Add(localTokenLifetime))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/core/search/query"
+	"github.com/dunlin-im/dunlin/internal/dates"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -42,7 +43,7 @@ func (q *question) in(region string) *question {
 // parse returns the query with the request's own filters, but not the caller's permissions.
 func (q *question) parse(channelsNamed func(string) []string) (*query.Query, error) {
 	r := &q.Request
-	zone, err := query.Zone(r.TimeZone)
+	zone, err := dates.Zone("time_zone", r.TimeZone)
 	if err != nil {
 		return nil, err
 	}

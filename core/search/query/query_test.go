@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/dunlin-im/dunlin/core/search/index"
+	"github.com/dunlin-im/dunlin/internal/dates"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -136,14 +137,14 @@ func FuzzParse(f *testing.F) {
 func TestRange(t *testing.T) {
 	for _, tt := range []struct{ zone, from, to, want string }{
 		{"", "2027-01-31", "2027-01-31", "2027-01-31T00:00:00Z 2027-02-01T00:00:00Z"},
-		{"+05:30", "2027-01", "2027-02-01T10:00:00+01:00", "2026-12-31T18:30:00Z 2027-02-01T09:00:00.000001Z"},
+		{"+05:30", "2027-01", "2027-02-01T10:00:00+01:00", "2026-12-31T18:30:00Z 2027-02-01T09:00:01Z"},
 		{"Europe/Paris", "2027-03-28", "2027-03-28", "2027-03-27T23:00:00Z 2027-03-28T22:00:00Z"},
 		{"America/Sao_Paulo", "2018-11-04", "2018-11-04", "2018-11-04T03:00:00Z 2018-11-05T02:00:00Z"},
 		{"", "", "86400.000001", "1970-01-01T00:00:00Z 1970-01-02T00:00:00.000002Z"},
 		{"", "2027-02-01", "2027-01-31", ""},
 		{"", "2027-02-30", "", ""},
 	} {
-		zone, err := Zone(tt.zone)
+		zone, err := dates.Zone("time_zone", tt.zone)
 		if err != nil {
 			t.Fatal(err)
 		}
