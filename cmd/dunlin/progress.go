@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/dustin/go-humanize"
 
 	"github.com/dunlin-im/dunlin/internal/chat"
@@ -29,7 +27,7 @@ type progressBar struct {
 }
 
 func (b *progressBar) draw(p protocol.Progress) {
-	if file, ok := b.streams.err.(*os.File); !ok || !term.IsTerminal(file.Fd()) {
+	if !chat.IsTerminal(b.streams.err) {
 		return
 	}
 	line := chat.Sanitize(p.Stage) + " " + humanize.Comma(p.Done)

@@ -5,13 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -43,7 +43,7 @@ func TestReadsEqualAPlainWalk(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			withRig(t, func(r *rig) {
-				newModel(r, seed).run(seed%2 == 1)
+				newModel(r, seed).run(seed%2 == 1, seed%4 >= 2)
 			})
 		})
 	}
@@ -75,7 +75,7 @@ func TestPagesCrossManyRowsOfGaps(t *testing.T) {
 }
 
 func newModel(r *rig, seed uint64) *model {
-	m := &model{rig: r, random: rand.New(rand.NewPCG(seed, 0)), oracle: oracle{members: make(map[string]*seat)}}
+	m := &model{rig: r, random: rand.New(rand.NewPCG(seed, 0)), oracle: oracle{clock: r.now, members: make(map[string]*seat)}}
 	members := slices.Clone(readers)
 	for i := range protocol.MaxListedReactors + 10 {
 		members = append(members, fmt.Sprint("fan", i))
@@ -96,21 +96,30 @@ func (m *model) settle() {
 	m.pass(10 * time.Millisecond) // ts runs ahead of a clock that stands still
 }
 
-func (m *model) run(expiring bool) {
-	steps := []func(){m.send, m.send, m.send, m.reply, m.reply, m.edit, m.deleteRun, m.deleteRun, m.deleteSome, m.react, m.read, m.rejoin, m.wait, m.restart, m.leap}
+func (m *model) run(expiring, governed bool) {
+	steps := []func(){m.send, m.send, m.send, m.reply, m.reply, m.edit, m.deleteRun, m.deleteRun, m.deleteSome, m.react, m.read, m.rejoin, m.wait, m.restart, m.leap, m.cool, m.cool}
 	if expiring {
 		steps = append(steps, m.relive, m.wait, m.wait)
 	}
-	for step := range 70 {
+	if governed {
+		steps = append(steps, m.retain, m.retain, m.hold, m.hold, m.release, m.hurry, m.wait)
+	}
+	for step := range 80 {
 		steps[m.random.IntN(len(steps))]()
 		m.settle()
 		for _, user := range readers {
 			m.checkBadge(step, user)
 		}
 		m.checkLists(step, pick(m, readers))
+		m.checkWindow(step)
+		m.checkKept(false)
 	}
 	m.checkEvents()
-	m.checkStore()
+	m.checkSettled()
+	m.holds, m.keepAtLeast = nil, 0
+	m.govern(func(p *policy.Policy) { p.Holds, p.Workspace.KeepAtLeast = nil, nil })
+	m.checkSettled()
+	m.checkRows()
 }
 
 func pick[T any](m *model, from []T) T { return from[m.random.IntN(len(from))] }
@@ -139,13 +148,13 @@ func (m *model) start(want protocol.Code, start func(shard.Replier) error, then 
 }
 
 func (m *model) post(root *post, want protocol.Code) {
-	p := &post{now: m.Now, author: pick(m, writers), text: m.newText(), root: root, era: m.era, reactions: make(map[string]bool)}
+	p := &post{in: &m.oracle, author: pick(m, writers), text: m.newText(), root: root, era: m.era, reactions: make(map[string]bool)}
 	send := &protocol.SendRequest{ChannelID: modelChannel, Text: p.text}
 	if root != nil {
 		send.ThreadTS = root.TS
 	}
 	m.start(want, func(r shard.Replier) error { return m.StartSend(as(p.author), send, r) }, func(result channel.Result) {
-		p.Sent, p.texts, m.posts = protocol.Sent{ChannelID: modelChannel, Seq: result.Seq, TS: result.TS}, []string{p.text}, append(m.posts, p)
+		p.Sent, p.revisions, m.posts = protocol.Sent{ChannelID: modelChannel, Seq: result.Seq, TS: result.TS}, []*revision{{text: p.text, ts: result.TS, keptBefore: true}}, append(m.posts, p)
 		if m.lifetime != 0 {
 			p.expires = p.TS + protocol.TS(m.lifetime.Microseconds())
 		}
@@ -195,7 +204,9 @@ func (m *model) edit() {
 		if p, text := m.target(), m.newText(); p != nil {
 			m.start(refusal(p.live(), m.canContinue(p)), func(r shard.Replier) error {
 				return m.StartEdit(as(p.author), p.Ref(), &protocol.EditRequest{Text: &text}, r)
-			}, func(channel.Result) { p.text, p.texts = text, append(p.texts, text) })
+			}, func(result channel.Result) {
+				p.text, p.revisions = text, append(p.revisions, &revision{text: text, ts: result.TS, keptBefore: true})
+			})
 		}
 	}
 }
@@ -352,31 +363,52 @@ func (m *model) checkEvents() {
 	}
 }
 
-// checkStore wants every revision kept, but of what has expired.
-func (m *model) checkStore() {
-	m.pass(3 * time.Minute)
-	id, stored := store.ChannelID{Workspace: "w", ID: modelChannel}, make(map[string]bool)
-	for seq := uint64(math.MaxInt64); seq > 0; {
-		bucket := must(m.disk.BucketOf(m.t.Context(), id, seq))(m.t).FirstSeq
-		for _, event := range must(m.disk.Events(m.t.Context(), id, bucket, store.Range{From: 1, Through: seq, Limit: math.MaxInt, MaxBytes: math.MaxInt}))(m.t) {
-			stored[event.Text] = true
+func (m *model) checkWindow(step int) {
+	a, b := m.target(), m.target()
+	if a == nil {
+		return
+	}
+	oldest, latest := min(a.TS, b.TS)-protocol.TS(m.random.IntN(2)), max(a.TS, b.TS)+protocol.TS(m.random.IntN(2))
+	var want []shown
+	for _, p := range slices.Backward(m.posts) {
+		if p.root == nil && p.listed() && p.TS > oldest && p.TS < latest && len(want) < 20 {
+			want = append(want, p.shownTo("ann"))
+		}
+	}
+	page := must(m.Messages(m.t.Context(), as("ann"), modelChannel, Window{Oldest: &oldest, Latest: &latest}, Page{Limit: 20}))(m.t)
+	m.wantList(step, "a window", shownOf("ann", page.Messages), want)
+}
+
+// checkSettled lets the sweep finish by itself.
+func (m *model) checkSettled() {
+	for range 2 {
+		m.pass(3 * time.Minute)
+		m.view()
+	}
+	m.pass(2 * time.Minute)
+	m.checkKept(true)
+	m.checkTiers()
+	for _, user := range readers {
+		m.checkBadge(-1, user)
+		m.checkLists(-1, user)
+	}
+}
+
+// checkRows wants no row of a message that has been destroyed, and nothing hot that is cold.
+func (m *model) checkRows() {
+	ctx, view := m.t.Context(), m.view()
+	for seq := view.Head.Seq; seq > 0; {
+		bucket := must(m.disk.BucketOf(ctx, view.ID, seq))(m.t).FirstSeq
+		if left := must(m.disk.Events(ctx, view.ID, bucket, store.Range{From: 1, Through: view.Marks.ColdThrough(), Limit: 1, MaxBytes: 1}))(m.t); len(left) > 0 {
+			m.t.Fatalf("seq %d is cold, and still in its bucket", left[0].Seq)
 		}
 		seq = bucket - 1
 	}
 	for _, p := range m.posts {
-		for _, row := range []store.RowKey{id.Overlay(p.Seq), id.Edit(p.Seq)} {
-			if p.expired() && len(must(m.disk.Rows(m.t.Context(), row.Partition, []string{row.Name}))(m.t)) > 0 {
+		for _, row := range []store.RowKey{view.ID.Overlay(p.Seq), view.ID.Edit(p.Seq)} {
+			if p.expired() && len(must(m.disk.Rows(ctx, row.Partition, []string{row.Name}))(m.t)) > 0 {
 				m.t.Fatalf("the row %q outlives its message", row)
 			}
 		}
-		for _, text := range p.texts {
-			if stored[text] == p.expired() {
-				m.t.Fatalf("%q is stored: %t; it has expired: %t", text, stored[text], p.expired())
-			}
-		}
-	}
-	for _, user := range readers {
-		m.checkBadge(-1, user)
-		m.checkLists(-1, user)
 	}
 }

@@ -15,16 +15,37 @@ type oracle struct {
 	// lifetime is disappear_after, and era counts the times that it has changed.
 	lifetime time.Duration
 	era      int
+	clock    func() time.Time
+
+	deleteAfter, keepAtLeast time.Duration
+	holds                    []protocol.Hold
+}
+
+// held reports whether a hold covers what was said at ts. Only eve is never a member.
+func (o *oracle) held(ts protocol.TS) bool {
+	return slices.ContainsFunc(o.holds, func(h protocol.Hold) bool {
+		return ts >= h.From && (h.To == 0 || ts <= h.To) && !slices.Contains(h.Users, "eve")
+	})
+}
+
+// revision is a text that a message has had.
+type revision struct {
+	text string
+	ts   protocol.TS
+	// As of the last check: it was not stored, something kept it, and something has kept
+	// it past its message's expiry.
+	gone, keptBefore, everKept bool
 }
 
 type seat struct{ hiddenThrough, read uint64 }
 
 type post struct {
 	protocol.Sent
-	now          func() time.Time
+	in           *oracle
 	author, text string
-	// texts are all that it has had, the last being text.
-	texts     []string
+	revisions    []*revision
+	// hidden is set if retention hid it before it was last changed.
+	hidden    bool
 	root      *post
 	replies   []*post
 	deleted   bool
@@ -33,8 +54,12 @@ type post struct {
 	reactions map[string]bool // by user
 }
 
-func (p *post) expired() bool { return p.expires != 0 && p.expires <= protocol.TSOf(p.now()) }
-func (p *post) live() bool    { return !p.deleted && !p.expired() }
+func (p *post) expired() bool {
+	now := protocol.TSOf(p.in.clock())
+	return p.hidden || (p.expires != 0 && p.expires <= now) || (p.in.deleteAfter != 0 && p.TS+protocol.TS(p.in.deleteAfter.Microseconds()) <= now)
+}
+
+func (p *post) live() bool { return !p.deleted && !p.expired() }
 
 func (p *post) listed() bool {
 	return p.live() || (!p.expired() && slices.ContainsFunc(p.replies, (*post).live))

@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/overload"
+	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
@@ -30,6 +31,8 @@ type rig struct {
 	skew   atomic.Int64
 	// destroyed is what the sweep has had the copies destroy.
 	destroyed copies
+	files     memoryArchive
+	policy    atomic.Pointer[policy.Policy]
 }
 
 type local struct {
@@ -73,16 +76,27 @@ func withRig(t *testing.T, test func(*rig)) {
 
 func (r *rig) start() {
 	logger := slog.New(slog.NewTextHandler(r.t.Output(), nil))
-	r.shards = shard.NewSet(shard.Config{Store: r.disk, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: r.now, Logger: logger, ProjectDelay: time.Second}, 1)
+	r.shards = shard.NewSet(shard.Config{Store: r.disk, Archive: &r.files, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: r.now, Logger: logger, ProjectDelay: time.Second}, 1)
 	r.Service = &Service{
 		Backend: local{Set: r.shards, Store: r.disk}, Load: r.shards.Load, Now: r.now, Logger: logger, People: oneDevice{}, Copies: []Copies{&r.destroyed},
-		Go: func(task func(context.Context)) { go task(r.t.Context()) },
+		Policy: func(context.Context, string) (*policy.Policy, error) { return r.policy.Load(), nil },
+		Go:     func(task func(context.Context)) { go task(r.t.Context()) },
 	}
 	r.shards.Followers = append(r.shards.Followers, r.Sweep)
 	must(r.shards.Acquire(r.t.Context(), 0))(r.t)
 }
 
 func (r *rig) now() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }
+
+// govern changes the workspace's policy.
+func (r *rig) govern(edit func(*policy.Policy)) {
+	p := new(*r.policy.Load().OrDefault())
+	p.Revision++
+	p.Loosened = p.Revision
+	edit(p)
+	r.policy.Store(p)
+	check(r.t, r.shards.Adopt(r.t.Context(), 0, "w", p))
+}
 
 func (r *rig) restart() {
 	check(r.t, r.shards.Close(r.t.Context()))

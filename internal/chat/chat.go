@@ -79,7 +79,7 @@ func run(ctx context.Context, options Options) error {
 			return err
 		}
 	}
-	if options.JSON || !isTerminal(options.In) || !isTerminal(options.Out) {
+	if options.JSON || !IsTerminal(options.In) || !IsTerminal(options.Out) {
 		return runLines(ctx, conn, options)
 	}
 	// The list is read after connecting, so no message falls between the two.
@@ -111,7 +111,8 @@ func runScreen(ctx context.Context, conn *dunlin.Conn, channels []protocol.Chann
 	return nil
 }
 
-func isTerminal(stream any) bool {
+// IsTerminal reports whether a standard stream is one.
+func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

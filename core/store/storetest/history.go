@@ -104,6 +104,41 @@ func testDestruction(t *testing.T, f *fixture) {
 	}
 }
 
+func testErasure(t *testing.T, f *fixture) {
+	random := rand.New(rand.NewPCG(4, 4))
+	log := f.projectLog(random)
+	last := log[len(log)-1]
+	fresh := &store.Event{Seq: last.Seq + 1, Bucket: last.Bucket, Type: store.EventType_MESSAGE, Text: "fresh"}
+	change := &store.Change{Events: []*store.Event{fresh}}
+	log = append(log, fresh)
+	for i, event := range log {
+		if random.IntN(4) == 0 || event == fresh {
+			log[i] = event.Emptied()
+			change.Erased = append(change.Erased, log[i])
+		}
+	}
+	f.project(change)
+	for _, event := range log {
+		if event.OpensBucket() {
+			all := store.Range{From: 1, Through: fresh.Seq, Limit: 999, MaxBytes: 1 << 30}
+			wantEvents(t, must(f.Events(t.Context(), f.id, event.Bucket, all))(t), plainScan(log, event.Bucket, all))
+		}
+	}
+}
+
+func testWaypointsGoWithAMove(t *testing.T, f *fixture) {
+	waypoint := func(bucket, ts uint64) *store.Row {
+		return f.id.Waypoints(bucket).Numbered(ts).Holding(store.Present())
+	}
+	f.project(&store.Change{Rows: []*store.Row{waypoint(1, 10), waypoint(1, 30), waypoint(9, 10)}})
+	f.project(&store.Change{Rows: []*store.Row{waypoint(1, 20)}, Destroyed: []*store.Destruction{{Bucket: 1, Through: 5, WaypointsThrough: 20}}})
+	for bucket, want := range map[uint64]uint64{1: 30, 9: 10} {
+		if left := must(f.ScanRows(t.Context(), f.id.Waypoints(bucket), store.RowRange{Limit: 9}))(t); len(left) != 1 || store.NumberIn(left[0].Name) != want {
+			t.Errorf("bucket %d has the waypoints %v, want only that of ts %d", bucket, left, want)
+		}
+	}
+}
+
 func wantEvents(t *testing.T, got, want []*store.Event) {
 	t.Helper()
 	if len(got) != len(want) {
