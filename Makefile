@@ -11,6 +11,29 @@ QUEUE = kafka
 build: ## Build bin/dunlin.
 	CGO_ENABLED=0 go build -o bin/dunlin ./cmd/dunlin
 
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm ci --prefix $* --ignore-scripts
+
+sdk/ts/src/schema.ts: docs/openapi.json sdk/ts/node_modules/.package-lock.json
+	npm run --prefix sdk/ts generate
+
+WEB_TOOLS = web/node_modules/.package-lock.json sdk/ts/src/schema.ts
+.PHONY: web lint-web test-web
+
+web: $(WEB_TOOLS) ## Rebuild web/dist, which is committed. Needs Node.
+	node web/build.js
+
+lint-web: web ## Check the TypeScript, and that the committed web/dist is not stale.
+	web/node_modules/.bin/biome ci --error-on-warnings
+	npm run --prefix sdk/ts check
+	npm run --prefix web check
+	@git diff --quiet web/dist && [ -z "$$(git ls-files --others web/dist)" ] || { echo "web/dist was stale: commit it as it now is" >&2; exit 1; }
+
+test-web: web ## Test the TypeScript SDK, and the pages in Chromium. SCREENSHOTS=1 saves each screen.
+	$(MAKE) build
+	npm test --prefix sdk/ts
+	npm test --prefix web
+
 # The race detector needs a C compiler; Go turns cgo off where there is none.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race,$(warning no C compiler: testing without the race detector))
 

@@ -81,6 +81,11 @@ func (c *Embedded) Connect(edge relay.Host) relay.Link {
 	return inProcess{c.front.sockets.Connect(embeddedRegion, uint64(time.Now().UnixNano()), edge), c}
 }
 
+// ServeREST answers a call from this process, whose caller needs no token.
+func (c *Embedded) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
+	c.front.api.ServeREST(w, r, caller)
+}
+
 // InputWaited implements [relay.Neighbour].
 func (c *Embedded) InputWaited(wait time.Duration) { c.shards.Load.InputWaited(wait) }
 
@@ -90,7 +95,7 @@ type inProcess struct {
 }
 
 func (l inProcess) ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer) {
-	l.core.front.api.ServeREST(w, r, caller)
+	l.core.ServeREST(w, r, caller)
 }
 
 func (l inProcess) Ready() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -25,6 +26,13 @@ const (
 // Verifier checks tokens. A *token.Verifier is one.
 type Verifier = session.Verifier
 
+// Pages is a site that an edge serves to anyone.
+type Pages interface {
+	Has(path string) bool
+	// Serve answers a GET or HEAD. self is where the page will be told to connect.
+	Serve(w http.ResponseWriter, r *http.Request, self protocol.Edge)
+}
+
 // ACMEConfig says which certificates to get by ACME, and from whom.
 type ACMEConfig = certs.ACMEConfig
 
@@ -36,6 +44,10 @@ type Config struct {
 	// they are taken from each request.
 	PublicURL string
 	Verifier  Verifier
+	// SignInSecret is the HS256 secret. Without it, sign-in links are refused.
+	SignInSecret []byte
+	// Pages, if set, answers for the paths that are not the API's.
+	Pages Pages
 
 	// Name and Region are this edge's, in a cluster.
 	Name, Region string

@@ -45,8 +45,12 @@ func (s *Server) serveTCP(w http.ResponseWriter, r *http.Request) error {
 		serve = s.serveEdges
 	case path == protocol.OpenAPIPath, strings.HasPrefix(path, protocol.FileLinksPath):
 		serve = s.serveAnonymous
+	case path == protocol.SignInPath:
+		return s.serveSignIn(w, r)
 	case strings.HasPrefix(path, apiPrefix):
 		return s.serveAPI(w, r)
+	case s.cfg.Pages != nil && s.cfg.Pages.Has(path):
+		serve = s.servePage
 	default:
 		return protocol.Errorf(protocol.CodeNotFound, "there is no route %.100q", path)
 	}
@@ -67,6 +71,14 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return serveHealth(w, r)
+}
+
+func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
+	self, err := advertise(s.cfg, r.Host, s.addr.Port)
+	if err == nil {
+		s.cfg.Pages.Serve(w, r, self)
+	}
+	return err
 }
 
 func (s *Server) serveAnonymous(w http.ResponseWriter, r *http.Request) error {

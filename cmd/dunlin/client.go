@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,14 +50,11 @@ func (f connectionFlags) clientAs(role protocol.Role) (*dunlin.Client, error) {
 }
 
 func (f connectionFlags) connect(user string, role protocol.Role) (*dunlin.Client, error) {
-	config := dunlin.Config{URL: f.URL, Token: f.Token}
-	if config.URL == "" {
-		notice, err := f.Data.Notice()
-		if err != nil {
-			return nil, err
-		}
-		config.URL = cmp.Or(notice.URL, "http://"+defaultListen)
+	url, err := f.serverURL(f.URL)
+	if err != nil {
+		return nil, err
 	}
+	config := dunlin.Config{URL: url, Token: f.Token}
 	if f.Token != "" {
 		return dunlin.New(config)
 	}

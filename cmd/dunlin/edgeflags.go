@@ -9,6 +9,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/token"
+	"github.com/dunlin-im/dunlin/web"
 )
 
 // edgeFlags configure the part of a server that clients reach.
@@ -17,6 +18,7 @@ type edgeFlags struct {
 	PublicURL      string   `placeholder:"URL" group:"Network" help:"The address that clients are told to connect to. By default, the one that they asked."`
 	AllowOrigin    []string `placeholder:"ORIGIN" group:"Network" help:"Let pages from these web origins call and connect, such as https://app.example.com."`
 	NoWebTransport bool     `name:"no-webtransport" group:"Network" help:"Serve WebSocket only, and open no UDP port."`
+	NoPages        bool     `group:"Network" help:"Serve neither the chat page nor the admin console."`
 
 	TLSCert        string   `placeholder:"FILE" group:"TLS" help:"A PEM certificate chain. It is read again when it changes."`
 	TLSKey         string   `placeholder:"FILE" group:"TLS" help:"The certificate's PEM key."`
@@ -44,6 +46,9 @@ func (f *edgeFlags) config(certificates string, logger *slog.Logger) (edge.Confi
 		BehindProxy:         f.BehindTLSProxy,
 		Logger:              logger,
 	}
+	if !f.NoPages {
+		config.Pages = web.Pages{}
+	}
 	if f.JWKSURL == "" && (f.TokenIssuer != "" || f.TokenAudience != "") {
 		return config, errors.New("--token-issuer and --token-audience apply only to tokens checked through --jwks-url")
 	}
@@ -56,6 +61,7 @@ func (f *edgeFlags) addTokens(ctx context.Context, config *edge.Config, secret [
 		if len(secret) < token.MinSecretBytes {
 			return fmt.Errorf("the token secret has %d bytes, few enough to guess from one token: use %d or more", len(secret), token.MinSecretBytes)
 		}
+		config.SignInSecret = secret
 		host, _ := os.Hostname() // without one, the address alone tells edges apart
 		config.ResetSecret = fmt.Appendf(nil, "%s\x00%s\x00%s", secret, host, f.Listen)
 	}

@@ -8,16 +8,23 @@ import (
 	"io"
 	"log/slog"
 	"strconv"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/datadir"
+	"github.com/dunlin-im/dunlin/internal/sample"
+	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/tiering"
 )
 
+// welcomeTokenLife is how long the link that serve prints keeps its user signed in.
+const welcomeTokenLife = 7 * 24 * time.Hour
+
 type serveCommand struct {
-	Data datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
+	Data   datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
+	Sample bool        `help:"Put a short sample conversation in the default workspace, if it has no public channel yet."`
 	configurable
 	logFlags
 	edgeFlags
@@ -72,21 +79,28 @@ func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *c
 	if err := c.addTokens(ctx, &config, secret); err != nil {
 		return err
 	}
+	owner := protocol.Identity{Workspace: protocol.DefaultWorkspace, User: loginName(), Role: protocol.RoleAdmin}
+	if c.Sample {
+		if err := sample.Fill(ctx, running.ServeREST, owner); err != nil {
+			return fmt.Errorf("add the sample conversation: %w", err)
+		}
+	}
 	server, err := edge.Listen(config, running)
 	if err != nil {
 		return err
 	}
 	url := cmp.Or(c.PublicURL, server.URL())
-	if err = c.Data.Post(datadir.Notice{URL: url, OwnSecret: c.TokenSecret != ""}); err == nil {
+	link, err := signInLink(url, secret, owner, time.Now(), welcomeTokenLife)
+	if err = errors.Join(err, c.Data.Post(datadir.Notice{URL: url, OwnSecret: c.TokenSecret != ""})); err == nil {
 		logger.Info("serving", "url", url, "listen", server.Addr().String(), "data", c.Data, "version", version())
-		c.printWelcome(out, url)
+		c.printWelcome(out, url, link, owner.User)
 		<-ctx.Done()
 		logger.Info("stopping")
 	}
 	return errors.Join(err, within(ctx, stopTimeout, server.Shutdown))
 }
 
-func (c *serveCommand) printWelcome(out io.Writer, url string) {
+func (c *serveCommand) printWelcome(out io.Writer, url, link, owner string) {
 	where, data := "in this folder", ""
 	if c.Data != defaultData {
 		data = " --data " + strconv.Quote(string(c.Data))
@@ -94,15 +108,20 @@ func (c *serveCommand) printWelcome(out io.Writer, url string) {
 	if c.TokenSecret != "" {
 		where += ", with DUNLIN_TOKEN_SECRET set"
 	}
+	browser, invitation := "", ""
+	if !c.NoPages {
+		browser = fmt.Sprintf("\nTo chat in a browser as %s, an admin, open this link. It works once, within an hour:\n  %s\n", owner, link)
+		invitation = "\n  dunlin token carol --link" + data
+	}
 	fmt.Fprintf(out, `
 Dunlin is listening on %[1]s
-
-In other terminals, %[2]s:
+%[4]s
+In other terminals, %[2]s:%[5]s
   dunlin chat @bob --user alice%[3]s
   dunlin chat @alice --user bob%[3]s
 
 For your own app, "dunlin token USER%[3]s" prints a token,
 and %[1]s/openapi.json describes the API. Ctrl-C stops the server.
 
-`, url, where, data)
+`, url, where, data, browser, invitation)
 }

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/dunlin-im/dunlin/internal/chat"
@@ -37,10 +39,21 @@ func (f signerFlags) secret() ([]byte, error) {
 	return secret, err
 }
 
+// serverURL returns given, or else the URL of the server that uses the data folder.
+func (f signerFlags) serverURL(given string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	notice, err := f.Data.Notice()
+	return cmp.Or(notice.URL, "http://"+defaultListen), err
+}
+
 type tokenCommand struct {
 	User string            `arg:"" help:"Whom the token speaks for. Users need no signing up."`
 	Role string            `enum:"member,server,admin,compliance" default:"member" env:"-" help:"member, server, admin or compliance."`
 	TTL  protocol.Duration `default:"24h" env:"-" help:"How long it lasts, in s, m, h, d or y."`
+	Link bool              `env:"-" help:"Print a link that signs in to the web pages once, within an hour, for --ttl."`
+	URL  string            `help:"With --link, the server. By default, the one that uses the data folder."`
 	JSON bool              `env:"-" help:"Print JSON."`
 	signerFlags
 }
@@ -57,6 +70,9 @@ func (c *tokenCommand) Run(streams console) error {
 	if err != nil {
 		return err
 	}
+	if c.Link {
+		return c.printLink(streams, secret, identity)
+	}
 	expires := time.Now().Add(time.Duration(c.TTL)).Truncate(time.Second)
 	signed, err := token.Sign(secret, identity, expires)
 	if err != nil {
@@ -70,6 +86,36 @@ func (c *tokenCommand) Run(streams console) error {
 		Token     string    `json:"token"`
 		ExpiresAt time.Time `json:"expires_at"`
 	}{signed, expires.UTC()})
+}
+
+func (c *tokenCommand) printLink(streams console, secret []byte, identity protocol.Identity) error {
+	server, err := c.serverURL(c.URL)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	link, err := signInLink(server, secret, identity, now, time.Duration(c.TTL))
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		_, err = fmt.Fprintln(streams.out, link)
+		return err
+	}
+	return printJSON(streams, struct {
+		Link      string    `json:"link"`
+		ExpiresAt time.Time `json:"expires_at"`
+	}{link, now.Add(protocol.SignInCodeLife).Truncate(time.Second).UTC()})
+}
+
+// signInLink has its code in the fragment, which a browser sends to no server.
+func signInLink(server string, secret []byte, identity protocol.Identity, now time.Time, tokenLife time.Duration) (string, error) {
+	page := "/"
+	if identity.Role == protocol.RoleCompliance {
+		page = "/admin/"
+	}
+	code, err := token.SignCode(secret, identity, now, tokenLife)
+	return strings.TrimRight(server, "/") + page + "#/sign-in/" + code, err
 }
 
 func printJSON(streams console, v any) error {

@@ -52,7 +52,7 @@ func OpenAPI() ([]byte, error) {
 	}
 	for _, r := range routes() {
 		op := describe(r, schemas)
-		if !r.anonymous {
+		if !r.anonymous && !r.fromEdge {
 			op.Security = []map[string][]string{{bearerScheme: {}}}
 			op.Parameters = append(op.Parameters, &huma.Param{Ref: "#/components/parameters/" + protocol.BackgroundParameter})
 		}

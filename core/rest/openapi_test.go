@@ -12,7 +12,7 @@ func TestOpenAPIDescribesBackgroundOnce(t *testing.T) {
 	}
 	withToken := 0
 	for _, r := range routes() {
-		if !r.anonymous {
+		if !r.anonymous && !r.fromEdge {
 			withToken++
 		}
 	}

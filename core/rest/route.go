@@ -21,6 +21,8 @@ type operation struct {
 	creates bool
 	// anonymous is set, on all of a path's routes, if they take no token.
 	anonymous bool
+	// fromEdge is set if clients call it with no token, and the edge completes the call.
+	fromEdge bool
 	// amend, if set, completes the description of a route that is not JSON both ways.
 	amend func(*huma.Operation)
 }

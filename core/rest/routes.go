@@ -16,7 +16,7 @@ const (
 
 func routes() []route {
 	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), changeRoutes(), threadRoutes(), adminRoutes(),
-		peopleRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes())
+		peopleRoutes(), signInRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes())
 }
 
 func channelRoutes() []route {

@@ -47,7 +47,7 @@ func (api *API) ServeCall(ctx context.Context, call *socket.Call) (status int, b
 // A send cannot, because of its relay key.
 func fitsSocket(r route, call *socket.Call) error {
 	switch {
-	case r.stream != nil || r.anonymous:
+	case r.stream != nil || r.anonymous || r.fromEdge:
 		return protocol.Errorf(protocol.CodeInvalidArgument, "this route is served only over HTTP")
 	case call.Again && r.method == http.MethodPost && r.request != reflect.TypeFor[protocol.SendRequest]():
 		return protocol.Errorf(protocol.CodeUnavailable, "the core that took this call did not answer, and it may have taken effect")

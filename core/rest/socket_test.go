@@ -11,7 +11,7 @@ func TestRepeatedCallRunsOnlyIfThatIsHarmless(t *testing.T) {
 	byID := make(map[string]route)
 	for _, r := range routes() {
 		byID[r.id] = r
-		if refused := fitsSocket(r, &socket.Call{}) != nil; refused != (r.serve == nil || r.anonymous) {
+		if refused := fitsSocket(r, &socket.Call{}) != nil; refused != (r.serve == nil || r.anonymous || r.fromEdge) {
 			t.Errorf("%s over the socket: refused is %t", r.id, refused)
 		}
 	}

@@ -103,7 +103,7 @@ func (s *server) coreConfig(region string, storage store.Store) core.Config {
 func (s *server) start() {
 	s.t.Helper()
 	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secret: []byte(secret)}))(s.t)
-	config := edge.Config{Listen: s.listen, Verifier: verifier, Logger: s.logger, Linger: 100 * time.Millisecond, ResetSecret: []byte(secret)}
+	config := edge.Config{Listen: s.listen, Verifier: verifier, Logger: s.logger, Linger: 100 * time.Millisecond, ResetSecret: []byte(secret), SignInSecret: []byte(secret)}
 	s.edge = must(edge.Listen(config, s.deployment.start()))(s.t)
 	// Registered now, it runs before the cleanups of whatever this start opened.
 	s.running = true
