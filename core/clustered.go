@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,12 +42,11 @@ type ClusterConfig struct {
 
 // Clustered is a core that shares its region's store with others, for edges elsewhere.
 type Clustered struct {
+	coreLinks
 	config ClusterConfig
 	self   gossip.Node
 	front  *front
-	node   *cluster.Node
 	server *link.Server
-	mesh   *link.Mesh
 	edges  *edges.Edges
 	epoch  atomic.Pointer[string]
 
@@ -75,10 +73,10 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 		return nil, errors.Join(err, c.node.Close(ctx), config.Listener.Close())
 	}
 	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Answer(r.Context(), uint32(r.Method), r.Body, r.Reply) }, c.edges)
-	c.mesh = link.NewMesh(config.Links, nil)
+	c.members, c.mesh = config.Links.Gossip, link.NewMesh(config.Links, nil)
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c.stopWatching = stop
-	c.watching.Go(func() { c.watchCores(watching) })
+	c.watching.Go(func() { c.watchCores(watching, func() { c.learnEpoch(watching) }) })
 
 	// Serving before these are in would take shards only to give them back, and would
 	// make the edges that it missed resync.
@@ -130,64 +128,10 @@ func (c *Clustered) Close(ctx context.Context) error {
 	return c.front.release()
 }
 
-// watchCores keeps the node's topology in step with the links.
-func (c *Clustered) watchCores(ctx context.Context) {
-	for {
-		changed := c.mesh.Changed()
-		c.publishPeers()
-		// Learnt early, the epoch is at hand if the home region later goes down.
-		if c.epoch.Load() == nil && c.node.Serving(c.config.HomeRegion) {
-			c.watching.Go(func() { _, _ = c.clusterEpoch(ctx) })
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (c *Clustered) publishPeers() {
-	c.node.SetPeers(func() (peers []*cluster.Peer) {
-		for _, core := range c.mesh.Cores() {
-			call := func(ctx context.Context, method uint32, body []byte) ([]byte, error) {
-				reply, err := core.Call(ctx, link.Method(method), body)
-				if errors.Is(err, link.ErrDown) {
-					return nil, cluster.ErrNoAnswer
-				}
-				return reply, err
-			}
-			peers = append(peers, &cluster.Peer{Name: core.Name, Region: core.Region, Shards: core.Shards, Serving: core.State == protocol.NodeServing, Call: call})
-		}
-		return peers
-	})
-}
-
-func (c *Clustered) linked(name string) (link.Core, bool) {
-	cores := c.mesh.Cores()
-	if i := slices.IndexFunc(cores, func(core link.Core) bool { return core.Name == name }); i >= 0 {
-		return cores[i], true
-	}
-	return link.Core{}, false
-}
-
-// awaitCores returns once every core that gossip lists is linked.
-func (c *Clustered) awaitCores(ctx context.Context) error {
-	defer c.publishPeers()
-	for {
-		linksChanged, membersChanged := c.mesh.Changed(), c.config.Links.Gossip.Changed()
-		if !slices.ContainsFunc(c.config.Links.Gossip.Members(), func(member gossip.Node) bool {
-			_, linked := c.linked(member.Name)
-			return member.Role == protocol.NodeCore && member.Name != c.self.Name && !linked
-		}) {
-			return nil
-		}
-		select {
-		case <-linksChanged:
-		case <-membersChanged:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+// learnEpoch does so early, so that it is at hand if the home region later goes down.
+func (c *Clustered) learnEpoch(ctx context.Context) {
+	if c.epoch.Load() == nil && c.node.Serving(c.config.HomeRegion) {
+		c.watching.Go(func() { _, _ = c.clusterEpoch(ctx) })
 	}
 }
 

@@ -41,9 +41,13 @@ func (c Config) newShards(ctx context.Context, region, home string, projectDelay
 	if err != nil {
 		return nil, nil, fmt.Errorf("check the store's deployment record: %w", err)
 	}
-	config := shard.Config{Store: c.Store, Archive: c.Archive, Region: region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
+	return c.shardsOf(deployment, projectDelay), deployment, nil
+}
+
+func (c Config) shardsOf(deployment *store.Deployment, projectDelay time.Duration) *shard.Set {
+	config := shard.Config{Store: c.Store, Archive: c.Archive, Region: deployment.Region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	return shard.NewSet(config, int(deployment.Shards)), deployment, nil
+	return shard.NewSet(config, int(deployment.Shards))
 }

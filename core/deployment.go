@@ -14,6 +14,9 @@ const DefaultShards = 32
 
 const epochChars = 8
 
+// anyHome is for a node that takes the home region from the store.
+const anyHome = ""
+
 func deploymentName() store.RecordName { return store.RecordName{Group: "deployment"} }
 
 // fixDeployment returns what was fixed when the store was first used, fixing it now
@@ -39,7 +42,7 @@ func decodeDeployment(stored []byte, region, home string) (*store.Deployment, er
 		return nil, fmt.Errorf("%w (format %d; this one reads %d)", store.ErrNewerFormat, deployment.Version, store.FormatVersion)
 	case deployment.Region != region:
 		return nil, fmt.Errorf("the store belongs to region %s, not %s: each region needs its own keyspace", deployment.Region, region)
-	case deployment.HomeRegion != home:
+	case home != anyHome && deployment.HomeRegion != home:
 		return nil, fmt.Errorf("region %s was set up with --home-region %s, not %s: it must be the same on every core, for good", region, deployment.HomeRegion, home)
 	}
 	return deployment, nil

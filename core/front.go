@@ -28,6 +28,10 @@ type leaves struct {
 	epoch      func(context.Context) (string, error)
 }
 
+func (l leaves) newChat(config Config, spawn func(func(context.Context))) *chat.Service {
+	return &chat.Service{Backend: l.backend, Load: l.shards.Load, Go: spawn, Now: l.shards.Now, Policy: l.workspaces.Policy, Logger: config.Logger}
+}
+
 // front is the part of a core that edges talk to, with the features behind it. It is
 // the same in both deployments.
 type front struct {
@@ -52,7 +56,7 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.running, f.cancel = context.WithCancel(context.Background())
 	spawn := func(task func(context.Context)) { f.tasks.Go(func() { task(f.running) }) }
 	limiter := ratelimit.New(config.RateLimit)
-	f.chat = &chat.Service{Backend: f.backend, Load: f.shards.Load, Go: spawn, Now: f.shards.Now, Policy: f.workspaces.Policy, Logger: config.Logger}
+	f.chat = f.newChat(config, spawn)
 	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
 	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}
 	f.run(f.shards.ForgetOldKeys)

@@ -3,17 +3,22 @@ package core
 import (
 	"context"
 
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/jobs"
 	"github.com/dunlin-im/dunlin/core/region"
 )
 
+func (l leaves) newRegion(config Config, service *chat.Service) *region.Region {
+	return &region.Region{
+		Name: l.peers.LocalRegion(), Shards: l.shards.Count(), Store: config.Store, Objects: config.Files.Objects,
+		Chat: service, Peers: l.peers, Workspaces: l.workspaces, Jobs: &jobs.Queue{Peers: l.peers, Now: l.shards.Now},
+		Load: l.shards.Load, Now: l.shards.Now, Logger: config.Logger,
+	}
+}
+
 // wireRegion leaves the region in f, for the features that are wired later.
 func (f *front) wireRegion(_ context.Context, config Config) error {
-	f.region = &region.Region{
-		Name: f.peers.LocalRegion(), Shards: f.shards.Count(), Store: config.Store, Objects: config.Files.Objects,
-		Chat: f.chat, Peers: f.peers, Workspaces: f.workspaces, Jobs: &jobs.Queue{Peers: f.peers, Now: f.shards.Now},
-		Load: f.shards.Load, Now: f.shards.Now, Logger: config.Logger,
-	}
+	f.region = f.newRegion(config, f.chat)
 	f.api.Region = f.region
 	owner := region.NewOwner(f.region, f.shards)
 	f.run(owner.KeepPolicies)

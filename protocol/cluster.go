@@ -13,7 +13,9 @@ type NodeRole string
 const (
 	NodeEdge NodeRole = "edge"
 	NodeCore NodeRole = "core"
-	// NodeEmbedded is both, in one process.
+	// NodeTiering does a region's work beside chat, and owns no shard.
+	NodeTiering NodeRole = "tiering"
+	// NodeEmbedded is all three, in one process.
 	NodeEmbedded NodeRole = "embedded"
 )
 
@@ -38,7 +40,7 @@ type Status struct {
 // NodeStatus describes one process.
 type NodeStatus struct {
 	Name     string    `json:"name"`
-	Role     NodeRole  `json:"role" enum:"edge,core,embedded"`
+	Role     NodeRole  `json:"role" enum:"edge,core,tiering,embedded"`
 	Region   string    `json:"region,omitzero"`
 	State    NodeState `json:"state" enum:"starting,serving,draining,unreachable"`
 	Address  string    `json:"address,omitzero" doc:"An edge's URL, or a core's relay address."`

@@ -14,9 +14,10 @@ type clusterCommand struct {
 }
 
 type clusterInitCommand struct {
-	Dir  string   `arg:"" help:"The folder to keep them in. Run the command on it again to add nodes."`
-	Core []string `placeholder:"NAME" env:"-" help:"The names of cores."`
-	Edge []string `placeholder:"NAME" env:"-" help:"The names of edges."`
+	Dir     string   `arg:"" help:"The folder to keep them in. Run the command on it again to add nodes."`
+	Core    []string `placeholder:"NAME" env:"-" help:"The names of cores."`
+	Edge    []string `placeholder:"NAME" env:"-" help:"The names of edges."`
+	Tiering []string `placeholder:"NAME" env:"-" help:"The names of tiering nodes."`
 }
 
 func (c *clusterInitCommand) Run(streams console) error {
@@ -27,8 +28,11 @@ func (c *clusterInitCommand) Run(streams console) error {
 	for _, name := range c.Edge {
 		nodes = append(nodes, pki.Node{Name: name, Role: protocol.NodeEdge})
 	}
+	for _, name := range c.Tiering {
+		nodes = append(nodes, pki.Node{Name: name, Role: protocol.NodeTiering})
+	}
 	if len(nodes) == 0 {
-		return errors.New("name at least one node, with --core or --edge")
+		return errors.New("name at least one node, with --core, --edge or --tiering")
 	}
 	if err := pki.Init(c.Dir, nodes); err != nil {
 		return err

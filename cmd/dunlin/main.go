@@ -46,6 +46,7 @@ type commands struct {
 
 	Edge    edgeCommand    `cmd:"" group:"In a cluster:" help:"Run an edge, where clients connect."`
 	Core    coreCommand    `cmd:"" group:"In a cluster:" help:"Run a core, which orders and stores a region's channels."`
+	Tiering tieringCommand `cmd:"" group:"In a cluster:" help:"Run a tiering node, which moves old history and does retention, erasure and exports."`
 	Cluster clusterCommand `cmd:"" group:"In a cluster:" help:"Set up a cluster."`
 
 	Version kong.VersionFlag `help:"Print the version." env:"-"`

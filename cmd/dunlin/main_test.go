@@ -169,7 +169,7 @@ func TestDocsNameEveryServerFlag(t *testing.T) {
 		check(t, err)
 		docs = append(docs, text...)
 	}
-	for _, command := range newParser(new(commands), console{}).Model.Children {
+	for _, command := range newParser(new(commands), console{}).Model.Leaves(true) {
 		for _, flag := range command.Flags {
 			if flagNamed(command.Flags, configFlag) != nil && !flag.Hidden && !strings.Contains(string(docs), "`--"+flag.Name+"`") {
 				t.Errorf("no page of the docs names --%s", flag.Name)

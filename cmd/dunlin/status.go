@@ -46,9 +46,12 @@ func (c *statusCommand) Run(ctx context.Context, streams console) error {
 	row("NODE", "ROLE", "REGION", "STATE", "SESSIONS", "SHARDS", "LAG", "ADDRESS")
 	for _, node := range status.Nodes {
 		count, lag := ownedBy(status.Shards, node.Name)
-		if node.Role == protocol.NodeEdge {
+		switch node.Role {
+		case protocol.NodeEdge:
 			row(node.Name, node.Role, node.Region, node.State, node.Sessions, "", "", node.Address)
-		} else {
+		case protocol.NodeTiering:
+			row(node.Name, node.Role, node.Region, node.State, "", "", "", "")
+		case protocol.NodeCore, protocol.NodeEmbedded:
 			row(node.Name, node.Role, node.Region, node.State, node.Sessions, count, lag, node.Address)
 		}
 	}

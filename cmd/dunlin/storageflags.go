@@ -12,8 +12,8 @@ import (
 	"github.com/dunlin-im/dunlin/core/store/rediscache"
 )
 
-// storageFlags say where a region's data is.
-type storageFlags struct {
+// cassandraFlags say where a region's data is.
+type cassandraFlags struct {
 	Cassandra            []string `required:"" placeholder:"HOST[:PORT]" group:"Storage" help:"Some of the region's Cassandra nodes."`
 	CassandraKeyspace    string   `placeholder:"NAME" group:"Storage" help:"The region's keyspace, which is created if need be (dunlin_REGION)."`
 	CassandraDatacenter  string   `placeholder:"NAME" group:"Storage" help:"The one datacenter to use. By default, that of --cassandra."`
@@ -25,12 +25,16 @@ type storageFlags struct {
 	CassandraCert        string   `placeholder:"FILE" group:"Storage" help:"A PEM client certificate."`
 	CassandraKey         string   `placeholder:"FILE" group:"Storage" help:"Its PEM key."`
 	AcceptLostAcks       bool     `group:"Storage" help:"Serve even if Cassandra's commitlog_sync lets a loss of power take acknowledged messages."`
+}
 
+// storageFlags add a core's cache.
+type storageFlags struct {
+	cassandraFlags
 	Redis   string `placeholder:"URL" group:"Storage" help:"Presence, and a cache of heads and read cursors: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
 	RedisCA string `placeholder:"FILE" group:"Storage" help:"PEM roots to trust instead of the system's."`
 }
 
-func (f *storageFlags) keyspace(region string) string {
+func (f *cassandraFlags) keyspace(region string) string {
 	return cmp.Or(f.CassandraKeyspace, "dunlin_"+strings.ReplaceAll(region, "-", "_"))
 }
 
@@ -38,13 +42,17 @@ func (f *storageFlags) redis(region string, logger *slog.Logger) rediscache.Conf
 	return rediscache.Config{URL: f.Redis, CAFile: f.RedisCA, Prefix: f.keyspace(region), Logger: logger}
 }
 
-func (f *storageFlags) open(ctx context.Context, region string, logger *slog.Logger) (_ store.Store, closeAll func() error, _ error) {
-	cassandra, err := cassandrastore.Open(ctx, cassandrastore.Config{
+func (f *cassandraFlags) openCassandra(ctx context.Context, region string, logger *slog.Logger) (*cassandrastore.Store, error) {
+	return cassandrastore.Open(ctx, cassandrastore.Config{
 		Hosts: f.Cassandra, Keyspace: f.keyspace(region), Datacenter: f.CassandraDatacenter, Replication: f.CassandraReplication,
 		Username: f.CassandraUser, Password: f.CassandraPassword,
 		TLS: f.CassandraTLS, CAFile: f.CassandraCA, CertFile: f.CassandraCert, KeyFile: f.CassandraKey,
 		AcceptLostAcks: f.AcceptLostAcks, Logger: logger,
 	})
+}
+
+func (f *storageFlags) open(ctx context.Context, region string, logger *slog.Logger) (_ store.Store, closeAll func() error, _ error) {
+	cassandra, err := f.openCassandra(ctx, region, logger)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -167,7 +167,7 @@ func (n *Node) retry(ctx context.Context, region string, try func(*topology) err
 // inRegion calls this core if it is in region, and otherwise one that is: the owner
 // of about, which only spreads the load. It fails at once if there is none.
 func inRegion[In, Out any, PIn body[In], POut body[Out]](ctx context.Context, n *Node, region string, about store.ChannelID, m method[In, Out], in *In) (out *Out, err error) {
-	if region == n.Region {
+	if region == n.Region && (!n.CallerOnly || m.number != methodNamed) {
 		return m.serve(ctx, n, in)
 	}
 	err = n.retry(ctx, region, func(t *topology) (err error) {

@@ -29,7 +29,10 @@ func (n *Node) InRegion(ctx context.Context, region, name string, body []byte) (
 
 // Everywhere implements [peers.Peers].
 func (n *Node) Everywhere(ctx context.Context, name string, body []byte) []peers.Answer {
-	cores := append([]*Peer{n.self(true)}, n.topology.Load().peers...)
+	cores := n.topology.Load().peers
+	if !n.CallerOnly {
+		cores = append([]*Peer{n.self(true)}, cores...)
+	}
 	answers := make([]peers.Answer, len(cores))
 	var calling sync.WaitGroup
 	for i, core := range cores {

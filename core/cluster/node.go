@@ -33,6 +33,9 @@ type Config struct {
 	HomeRegion string
 	// Shards is this region's, with its store.
 	Shards *shard.Set
+	// CallerOnly is for a node that is not a core. It reads its region's store, serves no
+	// shard and no call, and no core knows of it.
+	CallerOnly bool
 	// Flush returns once the edges have all that this core has fanned out.
 	Flush  func(context.Context) error
 	Logger *slog.Logger
@@ -65,7 +68,7 @@ type Node struct {
 // New returns a node that owns nothing until Serve.
 func New(config Config) *Node {
 	n := &Node{Config: config, tenures: make([]tenure, config.Shards.Count())}
-	n.Workspaces = &workspace.Workspaces{Regions: n, Local: config.Region, Home: config.HomeRegion, Logger: config.Logger}
+	n.Workspaces = &workspace.Workspaces{Regions: n, Local: config.Region, Home: config.HomeRegion, Unannounced: config.CallerOnly, Logger: config.Logger}
 	n.Registry, n.outbox.load = regionRegistry{node: n}, config.Shards.Load
 	n.homes, _ = lru.New[store.ChannelID, string](rememberedHomes) // it fails only for a size below one
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -75,6 +78,15 @@ func New(config Config) *Node {
 	}
 	n.tasks.Go(n.keepWorkspacesFresh)
 	return n
+}
+
+// tenant returns a workspace, to route by. A region that holds a channel is never removed,
+// so an old record that has this node's region still finds every channel in it.
+func (n *Node) tenant(ctx context.Context, id string) (*workspace.Workspace, error) {
+	if w := n.Workspaces.Cached(id); w != nil && slices.Contains(w.Record().Placement.Regions, n.Region) {
+		return w, nil
+	}
+	return n.Workspaces.Get(ctx, id)
 }
 
 func (n *Node) self(serving bool) *Peer {

@@ -51,7 +51,7 @@ func (n *Node) RegionOf(ctx context.Context, id store.ChannelID) (string, error)
 // claims, so it works while the workspace's home is down. A channel that none has is
 // given home, unless some did not answer: it then has no region, and those are named.
 func (n *Node) locate(ctx context.Context, workspace string, ids []string) (regions, unreachable []string, err error) {
-	tenant, err := n.Workspaces.Get(ctx, workspace)
+	tenant, err := n.tenant(ctx, workspace)
 	if err != nil {
 		return nil, nil, err
 	}

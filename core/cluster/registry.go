@@ -66,7 +66,7 @@ func (r regionRegistry) List(ctx context.Context, after store.RecordName, limit 
 
 func (r regionRegistry) call(ctx context.Context, number uint32, name store.RecordName, record *Record) (*Record, error) {
 	if r.region == "" {
-		tenant, err := r.node.Workspaces.Get(ctx, name.Workspace)
+		tenant, err := r.node.tenant(ctx, name.Workspace)
 		if err != nil {
 			return nil, err
 		}

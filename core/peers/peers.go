@@ -22,7 +22,7 @@ type Answer struct {
 }
 
 // Peers reaches every core, this one included. Bodies are at most a few megabytes, and
-// a call is served for at most 15 s.
+// a call is served for at most 15 s. A tiering node makes calls, and is given none.
 type Peers interface {
 	// Handle registers a call, before the core serves.
 	Handle(name string, serve Handler)

@@ -39,7 +39,7 @@ func reindex(c *call, start bool) (*protocol.ReindexStatus, error) {
 	}
 	var regions []string
 	for _, node := range deployment.Nodes {
-		if node.Role != protocol.NodeEdge {
+		if node.Role == protocol.NodeCore || node.Role == protocol.NodeEmbedded {
 			regions = append(regions, node.Region)
 		}
 	}

@@ -40,6 +40,9 @@ type Workspaces struct {
 	// Local is this core's region, and Home the one where every workspace starts.
 	Local, Home string
 	Logger      *slog.Logger
+	// Unannounced is set on a node that no announcement reaches. Get then reads the record
+	// each time.
+	Unannounced bool
 	// Watchers are told each time that a record is cached, and must not block. They are
 	// set before first use.
 	Watchers []func(*Workspace)
@@ -74,8 +77,13 @@ func (ws *Workspaces) entry(id string) *Workspace {
 
 // Get returns a workspace, reading its record the first time.
 func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
-	if w := ws.Cached(id); w != nil {
+	if w := ws.Cached(id); w != nil && !ws.Unannounced {
 		return w, nil
+	} else if w != nil {
+		if _, record, err := w.latest(ctx, w.Record()); err == nil {
+			w.keep(record)
+			return w, nil
+		}
 	}
 	w := ws.entry(id)
 	_, copied, err := w.readIn(ctx, ws.Local)

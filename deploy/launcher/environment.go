@@ -26,8 +26,8 @@ const (
 	envKafka         = "DUNLIN_KAFKA"
 )
 
-// coreOnly holds the prefixes of the variables that name what only cores use.
-var coreOnly = []string{envCassandra, envRedis, "DUNLIN_S3_", envElasticsearch, envKafka}
+// notForEdges holds the prefixes of the variables that name the region's servers.
+var notForEdges = []string{envCassandra, envRedis, "DUNLIN_S3_", envElasticsearch, envKafka}
 
 // environment holds the DUNLIN_* variables for the nodes.
 type environment map[string]string
@@ -76,10 +76,10 @@ func (e environment) bucket(region string) string {
 }
 
 // of returns a node's whole environment. As in production, an edge knows no database
-// and a core no token secret.
+// and no other node the token secret.
 func (e environment) of(node *Node) []string {
 	own := maps.Clone(e)
-	if node.Role == protocol.NodeCore {
+	if node.Role != protocol.NodeEdge {
 		own[envKeyspace] = e.keyspace(node.Region)
 		if e[envS3] != "" {
 			own[envS3Bucket] = e.bucket(node.Region)
@@ -87,7 +87,7 @@ func (e environment) of(node *Node) []string {
 		delete(own, envTokenSecret)
 	} else {
 		maps.DeleteFunc(own, func(name, _ string) bool {
-			return slices.ContainsFunc(coreOnly, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+			return slices.ContainsFunc(notForEdges, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 		})
 	}
 	pairs := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, envPrefix) })

@@ -1,6 +1,6 @@
-// Package launcher runs a whole Dunlin cluster on loopback: two regions with an edge in
-// each, two cores in the first and one in the second, on real Cassandra and Redis, and
-// if asked with real servers for files and search.
+// Package launcher runs a whole Dunlin cluster on loopback: two regions with an edge and a
+// tiering node in each, two cores in the first and one in the second, on real Cassandra and
+// Redis, and if asked with real servers for files and search.
 //
 // Invariant: all that a cluster has is in one folder, with a record of each process, so
 // [Stop] leaves nothing behind however the start ended.
@@ -60,7 +60,7 @@ type Cluster struct {
 	Dir         string
 	Binary      string
 	TokenSecret string
-	// Nodes lists the cores, the home region's first, and then the edges.
+	// Nodes lists the cores, the home region's first, then the tiering nodes, then the edges.
 	Nodes []*Node
 	// Each of these is nil unless the launcher runs it.
 	Cassandra *services.Cassandra

@@ -95,7 +95,7 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 	check(t, os.WriteFile(broken, []byte(`#!/bin/sh
 case $1 in
 core) echo "no such keyspace"; exit 1 ;;
-edge) exec tail -f /dev/null ;;
+edge|tiering) exec tail -f /dev/null ;;
 esac
 `), 0o700))
 	var nodes []*Node

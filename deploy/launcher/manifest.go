@@ -30,7 +30,7 @@ type ManifestNode struct {
 	Role   protocol.NodeRole `json:"role"`
 	Region string            `json:"region"`
 	PID    int               `json:"pid"`
-	// URL is an edge's, and Keyspace a core's.
+	// URL is an edge's, and Keyspace any other node's.
 	URL      string `json:"url,omitzero"`
 	Keyspace string `json:"keyspace,omitzero"`
 	Log      string `json:"log"`

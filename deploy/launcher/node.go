@@ -17,7 +17,7 @@ type Node struct {
 	*process.Process
 	Role   protocol.NodeRole
 	Region string
-	// Listen is where an edge serves clients, or a core its relay links.
+	// Listen is where an edge serves clients, or a core its relay links. A tiering node uses none.
 	Listen string
 	Gossip string
 
@@ -39,6 +39,9 @@ func (c *Cluster) Cores() []*Node { return c.withRole(protocol.NodeCore) }
 // Edges returns the edges, the home region's first.
 func (c *Cluster) Edges() []*Node { return c.withRole(protocol.NodeEdge) }
 
+// Tiering returns the tiering nodes, the home region's first.
+func (c *Cluster) Tiering() []*Node { return c.withRole(protocol.NodeTiering) }
+
 // Keyspace returns the Cassandra keyspace of a region.
 func (c *Cluster) Keyspace(region string) string { return c.env.keyspace(region) }
 
@@ -55,6 +58,8 @@ func planNodes() ([]*Node, error) {
 	add(protocol.NodeCore, HomeRegion, "-1")
 	add(protocol.NodeCore, HomeRegion, "-2")
 	add(protocol.NodeCore, OtherRegion, "-1")
+	add(protocol.NodeTiering, HomeRegion, "")
+	add(protocol.NodeTiering, OtherRegion, "")
 	add(protocol.NodeEdge, HomeRegion, "")
 	add(protocol.NodeEdge, OtherRegion, "")
 
@@ -73,7 +78,7 @@ func (c *Cluster) startNodes(ctx context.Context) (err error) {
 	if c.Nodes, err = planNodes(); err != nil {
 		return err
 	}
-	c.say("Starting %d cores and %d edges.", len(c.Cores()), len(c.Edges()))
+	c.say("Starting %d cores, %d tiering nodes and %d edges.", len(c.Cores()), len(c.Tiering()), len(c.Edges()))
 	create := []string{"cluster", "init", c.credentials()}
 	for _, node := range c.Nodes {
 		create = append(create, "--"+string(node.Role), node.Name)
@@ -109,15 +114,15 @@ func (c *Cluster) arguments(node *Node) []string {
 		string(node.Role),
 		"--credentials", filepath.Join(c.credentials(), node.Name),
 		"--region", node.Region,
-		"--listen", node.Listen,
 		"--gossip", node.Gossip,
 		"--gossip-advertise", node.GossipAdvertise,
 		"--join", strings.Join(peers, ","),
 	}
 	if node.Role == protocol.NodeCore {
-		arguments = append(arguments, "--advertise", node.Advertise, "--home-region", HomeRegion)
-	} else {
-		arguments = append(arguments, "--public-url", "http://"+node.Advertise)
+		arguments = append(arguments, "--listen", node.Listen, "--advertise", node.Advertise, "--home-region", HomeRegion)
+	}
+	if node.Role == protocol.NodeEdge {
+		arguments = append(arguments, "--listen", node.Listen, "--public-url", "http://"+node.Advertise)
 	}
 	return append(arguments, node.Flags...)
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
 )
 
-var shared servicestest.Shared
-
 func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
 
 func TestClusterOnCassandraAndRedis(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/edge/uplink"
@@ -89,6 +90,16 @@ func (c *clustered) start() relay.Connector {
 	links := c.join(gossip.Node{Name: "edge", Role: protocol.NodeEdge, Region: home})
 	c.edgeGossip, c.uplink = links.Gossip, uplink.New(uplink.Config{Link: links})
 	return c.uplink
+}
+
+func (c *clustered) tieringNode(name string) (*region.Region, func()) {
+	links := c.join(gossip.Node{Name: "tiering-" + name, Role: protocol.NodeTiering, Region: name})
+	node := must(core.JoinAsCaller(bounded(c.t), c.roleIn(name).core, links))(c.t)
+	eventually(c.t, "the tiering node is linked to the cores", func() bool { return node.Cores() == c.uplink.Cores() })
+	return node.Region(), func() {
+		check(c.t, node.Close(stopping(c.t)))
+		links.Gossip.Close()
+	}
 }
 
 // settled reports whether every running core is linked to the edge and to the

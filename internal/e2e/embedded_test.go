@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -43,6 +44,8 @@ func (e *embedded) start() relay.Connector {
 	return e.core
 }
 
+func (e *embedded) tieringNode(string) (*region.Region, func()) { return e.core.Region(), func() {} }
+
 func (*embedded) settled() bool { return true }
 
 func (e *embedded) stop() {
@@ -58,8 +61,11 @@ func (e *embedded) crash(unsynced vfs.CrashCloneCfg) {
 	_ = e.edge.Shutdown(ended) // it reports the clients that it cut off
 	survivor := e.disk.CrashClone(unsynced)
 	if e.fault.Swap(nil) != nil {
-		_ = e.core.Close(ended) // a core on a failed disk can only be abandoned
+		// A core on a failed disk can only be abandoned, with whatever waits for that disk.
+		go e.roleIn("local").take()()
+		_ = e.core.Close(ended)
 	} else {
+		e.stopAllTiering()
 		e.stop()
 	}
 	e.disk = survivor

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/files/preview/previewtest"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -36,7 +37,7 @@ func init() {
 			testTusResumes(t, f)
 		}),
 		fileFeature("FileAccessFollowsItsMessage", testFileAccessFollowsItsMessage),
-		feature{name: "FilesNeedStorage", test: func(t *testing.T, s *server) {
+		feature{name: "FilesNeedStorage", prepare: withoutObjects, test: func(t *testing.T, s *server) {
 			_, err := s.member("alice").Upload(bounded(t), strings.NewReader("x"), dunlin.UploadOptions{})
 			if err == nil || !strings.Contains(err.Error(), "--s3-endpoint") {
 				t.Errorf("an upload with no storage gave %v", err)
@@ -427,4 +428,8 @@ func testFileAccessFollowsItsMessage(t *testing.T, f fileServer) {
 	if f.regionsWith(file.ID) == nil {
 		t.Error("deleting a message destroyed its file")
 	}
+}
+
+func withoutObjects(*server) func(string, *core.Config) {
+	return func(_ string, config *core.Config) { config.Files.Objects = nil }
 }

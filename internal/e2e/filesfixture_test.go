@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core"
-	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
@@ -32,22 +31,11 @@ type fileServer struct {
 func fileFeature(name string, test func(*testing.T, fileServer)) feature {
 	var prepared sync.Map // the feature runs on several servers at once
 	prepare := func(s *server) func(string, *core.Config) {
-		open := func(string) objectstore.Store { return must(objectstore.OpenFolder(s.t.TempDir()))(s.t) }
-		if s.realServers {
-			s3 := servicestest.S3(s.t)
-			open = func(region string) objectstore.Store {
-				check(s.t, s3.MakeBucket(bounded(s.t), region))
-				config := objectstore.S3Config{Endpoint: s3.URL(), Bucket: region, AccessKey: s3.AccessKey, SecretKey: s3.SecretKey}
-				bucket := must(objectstore.OpenS3(bounded(s.t), config))(s.t)
-				s.t.Cleanup(bucket.Close)
-				return bucket
-			}
-		}
 		f := fileServer{s, make(map[string]*trackedObjects)}
 		prepared.Store(s, f)
 		return func(region string, config *core.Config) {
 			if f.objects[region] == nil {
-				f.objects[region] = &trackedObjects{Store: open(region)}
+				f.objects[region] = &trackedObjects{Store: config.Files.Objects}
 			}
 			config.Files = core.FilesConfig{Objects: f.objects[region], MaxFileBytes: testFileLimit, CleanInterval: 100 * time.Millisecond}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/token"
@@ -30,6 +31,9 @@ type deployment interface {
 	// start returns the way to the cores, and stop ends them cleanly.
 	start() relay.Connector
 	stop()
+	// tieringNode starts a region's tiering node, if the deployment has those, and returns
+	// what the role works through.
+	tieringNode(name string) (_ *region.Region, stop func())
 	// settled reports whether all its parts have found each other.
 	settled() bool
 }
@@ -51,6 +55,7 @@ type server struct {
 
 	// stores has the one last given to a core of each region.
 	stores map[string]store.Store
+	tieringRoles
 
 	deployment deployment
 	edge       *edge.Server
@@ -94,9 +99,11 @@ func (l *testLog) Write(line []byte) (int, error) {
 func (s *server) coreConfig(region string, storage store.Store) core.Config {
 	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 	config := core.Config{Store: storage, RateLimit: s.rateLimit, Now: now, Logger: s.logger}
+	config.Files.Objects = s.plainObjectsIn(region)
 	if s.stores[region] = storage; s.configure != nil {
 		s.configure(region, &config)
 	}
+	s.roleIn(region).core = config
 	return config
 }
 
@@ -110,6 +117,9 @@ func (s *server) start() {
 	s.t.Cleanup(s.stop)
 	s.listen, s.url = s.edge.Addr().String(), s.edge.URL()
 	eventually(s.t, "the deployment has settled", s.deployment.settled)
+	for _, region := range s.regions {
+		s.startTiering(region)
+	}
 }
 
 func (s *server) stop() {
@@ -118,6 +128,7 @@ func (s *server) stop() {
 	}
 	s.running = false
 	check(s.t, s.edge.Shutdown(stopping(s.t)))
+	s.stopAllTiering()
 	s.deployment.stop()
 }
 

@@ -1,4 +1,4 @@
-// Package link carries messages and calls between nodes. Edges and cores dial
+// Package link carries messages and calls between nodes. Every node dials the
 // cores, at one TCP port that serves both links and the REST calls that edges pass on.
 //
 // Invariant: until a link drops, every message arrives, once, and those of one

@@ -221,7 +221,7 @@ func (s *Server) serveLink(w http.ResponseWriter, certified *pki.Node) error {
 	_ = socket.SetDeadline(time.Time{})
 
 	receiver := answering{Receiver: ignore{}, conn: conn, handle: s.calls}
-	if peer.Role != protocol.NodeCore {
+	if peer.Role != protocol.NodeCore && peer.Role != protocol.NodeTiering {
 		if receiver.Receiver, err = s.edges.Link(conn); err != nil {
 			return err
 		}

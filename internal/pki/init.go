@@ -35,8 +35,8 @@ func (n Node) validate() error {
 	if !namePattern.MatchString(n.Name) {
 		return fmt.Errorf("node name %q must be 1 to 63 lower-case letters, digits and inner hyphens", n.Name)
 	}
-	if n.Role != protocol.NodeEdge && n.Role != protocol.NodeCore {
-		return fmt.Errorf("node %s must be an edge or a core, not %q", n.Name, n.Role)
+	if n.Role != protocol.NodeEdge && n.Role != protocol.NodeCore && n.Role != protocol.NodeTiering {
+		return fmt.Errorf("node %s must be an edge, a core or a tiering node, not %q", n.Name, n.Role)
 	}
 	return nil
 }

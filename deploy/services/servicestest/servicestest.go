@@ -26,11 +26,12 @@ import (
 // patience bounds a start, which may include a download.
 const patience = 10 * time.Minute
 
-// Shared is a Cassandra that starts when a test first asks for it.
+// Shared is a Cassandra and an S3 server, each started when a test first asks for it.
 type Shared struct {
 	mu        sync.Mutex // guards the fields below
 	dir       string
 	cassandra *services.Cassandra
+	s3        *services.S3
 }
 
 // Run runs the tests, then removes the shared Cassandra. It returns the exit code.
@@ -51,19 +52,38 @@ func (s *Shared) Cassandra(t testing.TB) *services.Cassandra {
 	defer s.mu.Unlock()
 	ctx := bounded(t)
 	var err error
-	if s.dir == "" {
-		s.dir, err = os.MkdirTemp("", "dunlin-cassandra-") //nolint:usetesting // it outlives this test
-		check(t, err)
-	}
 	if s.cassandra == nil {
-		s.cassandra, err = services.NewCassandra(ctx, services.Options{Dir: s.dir, Progress: t.Output()}, services.CassandraOptions{})
+		s.cassandra, err = services.NewCassandra(ctx, services.Options{Dir: s.folder(t), Progress: t.Output()}, services.CassandraOptions{})
 		check(t, err)
 	}
 	check(t, s.cassandra.Start(ctx))
 	return s.cassandra
 }
 
-// Close removes the shared Cassandra and its data. A later test gets a new one.
+// S3 returns the shared server, serving. A test makes buckets of its own there.
+func (s *Shared) S3(t testing.TB) *services.S3 {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.s3 == nil {
+		s3, err := services.NewS3(bounded(t), services.Options{Dir: s.folder(t), Progress: t.Output()})
+		check(t, err)
+		s.s3 = s3
+		check(t, s3.Start(bounded(t)))
+	}
+	return s.s3
+}
+
+func (s *Shared) folder(t testing.TB) string {
+	if s.dir == "" {
+		var err error
+		s.dir, err = os.MkdirTemp("", "dunlin-shared-") //nolint:usetesting // it outlives this test
+		check(t, err)
+	}
+	return s.dir
+}
+
+// Close removes the shared servers and their data. A later test gets new ones.
 func (s *Shared) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,8 +91,11 @@ func (s *Shared) Close() error {
 	if s.cassandra != nil {
 		err = s.cassandra.Kill()
 	}
+	if s.s3 != nil {
+		err = errors.Join(err, s.s3.Kill())
+	}
 	err = errors.Join(err, os.RemoveAll(s.dir))
-	s.cassandra, s.dir = nil, ""
+	s.cassandra, s.s3, s.dir = nil, nil, ""
 	return err
 }
 
