@@ -6,6 +6,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/jobs"
 	"github.com/dunlin-im/dunlin/core/region"
+	"github.com/dunlin-im/dunlin/core/retention"
 )
 
 func (l leaves) newRegion(config Config, service *chat.Service) *region.Region {
@@ -20,6 +21,7 @@ func (l leaves) newRegion(config Config, service *chat.Service) *region.Region {
 func (f *front) wireRegion(_ context.Context, config Config) error {
 	f.region = f.newRegion(config, f.chat)
 	f.api.Region = f.region
+	retention.Serve(f.region)
 	owner := region.NewOwner(f.region, f.shards)
 	f.run(owner.KeepPolicies)
 	f.follow(owner.Follow)

@@ -44,3 +44,26 @@ type Hold struct {
 	ReleasedBy string `json:"released_by,omitzero"`
 	ReleasedTS TS     `json:"released_ts,omitzero"`
 }
+
+// HoldRequest places a legal hold.
+type HoldRequest struct {
+	Matter string `json:"matter" doc:"Its name, which no other hold in force may have."`
+	Scope
+}
+
+// HoldAmendment changes a hold's scope. What is absent stays as it was.
+type HoldAmendment struct {
+	All            *bool    `json:"all,omitzero" doc:"True replaces the users and channels with the whole workspace. False needs some to be added."`
+	AddUsers       []string `json:"add_users,omitempty"`
+	RemoveUsers    []string `json:"remove_users,omitempty"`
+	AddChannels    []string `json:"add_channels,omitempty"`
+	RemoveChannels []string `json:"remove_channels,omitempty"`
+	From           *TS      `json:"from,omitzero" doc:"\"0\" is from the start."`
+	To             *TS      `json:"to,omitzero" doc:"\"0\" is without end."`
+}
+
+// HoldPage is a page of holds, by matter and then latest first.
+type HoldPage struct {
+	Holds []Hold `json:"holds"`
+	Paging
+}

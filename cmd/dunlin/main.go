@@ -44,6 +44,9 @@ type commands struct {
 	Reindex reindexCommand `cmd:"" help:"Rebuild the search index from history."`
 	Status  statusCommand  `cmd:"" help:"Show a deployment's nodes, sessions and shards."`
 
+	Retention retentionCommand `cmd:"" group:"Retention and compliance:" help:"Say how long messages are kept."`
+	Hold      holdCommand      `cmd:"" group:"Retention and compliance:" help:"Place and release legal holds."`
+
 	Edge    edgeCommand    `cmd:"" group:"In a cluster:" help:"Run an edge, where clients connect."`
 	Core    coreCommand    `cmd:"" group:"In a cluster:" help:"Run a core, which orders and stores a region's channels."`
 	Tiering tieringCommand `cmd:"" group:"In a cluster:" help:"Run a tiering node, which moves old history and does retention, erasure and exports."`

@@ -16,17 +16,19 @@ type scopeFlags struct {
 	Channels []string `name:"channel" env:"-" placeholder:"ID" help:"All of this channel. Repeat it for more."`
 	From     string   `env:"-" placeholder:"DATE" help:"The first day or time covered, such as 2026-01-31 or \"2026-01-31 14:30\"."`
 	To       string   `env:"-" placeholder:"DATE" help:"The last day or time covered. A date alone includes that day."`
-	TimeZone string   `default:"UTC" placeholder:"ZONE" help:"The zone of dates, such as Europe/Paris or +05:30 (${default})."`
+	zoneFlags
 }
 
-func (f scopeFlags) zone() (*time.Location, error) { return dates.Zone("--time-zone", f.TimeZone) }
+// zoneFlags say which time zone dates are typed and shown in.
+type zoneFlags struct {
+	TimeZone string `default:"UTC" placeholder:"ZONE" help:"The zone of dates, such as Europe/Paris or +05:30 (${default})."`
+}
+
+func (f zoneFlags) zone() (*time.Location, error) { return dates.Zone("--time-zone", f.TimeZone) }
 
 // scope returns what the flags name, which may be no user or channel: the caller sets All.
 func (f scopeFlags) scope() (protocol.Scope, error) {
-	scope := protocol.Scope{Users: f.Users}
-	for _, id := range f.Channels {
-		scope.Channels = append(scope.Channels, strings.TrimPrefix(strings.TrimSpace(id), "#"))
-	}
+	scope := protocol.Scope{Users: f.Users, Channels: channelIDs(f.Channels)}
 	zone, err := f.zone()
 	if err != nil {
 		return scope, err
@@ -52,4 +54,11 @@ func (f scopeFlags) scope() (protocol.Scope, error) {
 		scope.To = span.Last
 	}
 	return scope, nil
+}
+
+func channelIDs(typed []string) (ids []string) {
+	for _, id := range typed {
+		ids = append(ids, strings.TrimPrefix(strings.TrimSpace(id), "#"))
+	}
+	return ids
 }

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dunlin-im/dunlin/internal/chat"
@@ -32,17 +29,18 @@ func (c *statusCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	storage, err := client.Storage(ctx)
+	if err != nil {
+		fmt.Fprintln(streams.err, "Cannot count what is stored:", chat.Sanitize(err.Error()))
+	}
 	if c.JSON {
-		return printJSON(streams, status)
+		return printJSON(streams, struct {
+			protocol.Status
+			Storage protocol.StorageReport `json:"storage,omitzero"`
+		}{status, storage})
 	}
-	table := tabwriter.NewWriter(streams.out, 0, 0, 2, ' ', 0)
-	row := func(cells ...any) {
-		texts := make([]string, len(cells))
-		for i, cell := range cells {
-			texts[i] = cmp.Or(chat.Sanitize(fmt.Sprint(cell)), "-")
-		}
-		fmt.Fprintln(table, strings.Join(texts, "\t"))
-	}
+	table := newTextTable(streams.out)
+	row := table.row
 	row("NODE", "ROLE", "REGION", "STATE", "SESSIONS", "SHARDS", "LAG", "ADDRESS")
 	for _, node := range status.Nodes {
 		count, lag := ownedBy(status.Shards, node.Name)
@@ -64,6 +62,9 @@ func (c *statusCommand) Run(ctx context.Context, streams console) error {
 		for _, shard := range status.Shards {
 			row(shard.Region, shard.Shard, shard.Owner, shard.Position, shard.LagCommits, time.Duration(shard.LagMS)*time.Millisecond)
 		}
+	}
+	if err == nil {
+		printStorage(table, storage)
 	}
 	return table.Flush()
 }

@@ -28,8 +28,8 @@ func Encode[T any](value T) ([]byte, error) {
 	return protocol.Marshal(envelope[T]{store.FormatVersion, value})
 }
 
-// decode returns the zero T for no record.
-func decode[T any](stored []byte) (T, error) {
+// Decode returns the zero T for no record.
+func Decode[T any](stored []byte) (T, error) {
 	var record envelope[T]
 	if stored == nil {
 		return record.Value, nil
@@ -50,13 +50,13 @@ func Read[T any](ctx context.Context, registry store.Registry, name store.Record
 	if err != nil {
 		return value, err
 	}
-	return decode[T](stored)
+	return Decode[T](stored)
 }
 
 // Update is [store.Update] for a T.
 func Update[T any](ctx context.Context, registry store.Registry, name store.RecordName, edit func(*T) error) (value T, err error) {
 	_, err = store.Update(ctx, registry, name, func(old []byte) (_ []byte, err error) {
-		if value, err = decode[T](old); err != nil {
+		if value, err = Decode[T](old); err != nil {
 			return nil, err
 		}
 		if err := edit(&value); err != nil {
@@ -98,7 +98,7 @@ func list[T any](ctx context.Context, registry store.Registry, after store.Recor
 			}
 			for _, entry := range entries {
 				after.Name = string(entry.Name)
-				value, err := decode[T](entry.Value)
+				value, err := Decode[T](entry.Value)
 				if !yield(named[T]{after.Name, value}, err) || err != nil {
 					return
 				}

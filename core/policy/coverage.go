@@ -18,6 +18,9 @@ type Span struct{ From, Through int64 }
 // Holds reports whether ts lies in the span.
 func (s Span) Holds(ts int64) bool { return ts >= s.From && ts <= s.Through }
 
+// Overlaps reports whether some time lies in both spans.
+func (s Span) Overlaps(other Span) bool { return s.From <= other.Through && other.From <= s.Through }
+
 // Coverage is a scope as it bears on one channel.
 type Coverage struct {
 	// Dates are the scope's own. Within them, it covers all that Users did.

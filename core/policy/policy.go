@@ -25,6 +25,8 @@ type Policy struct {
 	Workspace protocol.Retention                   `json:"workspace"`
 	Kinds     map[protocol.Kind]protocol.Retention `json:"kinds,omitempty"`
 	Channels  map[string]protocol.Retention        `json:"channels,omitempty"`
+	// ChannelKinds has the kind of each of Channels.
+	ChannelKinds map[string]protocol.Kind `json:"channel_kinds,omitempty"`
 	// Holds are those in force.
 	Holds []protocol.Hold `json:"holds,omitempty"`
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // Region is this node's region. Its fields are set before first use.
@@ -97,4 +98,9 @@ func (r *Region) Views(ctx context.Context, workspace string, ids []string) ([]*
 		err = channel.RegionsDown(views[i].Unreachable...)
 	}
 	return views, err
+}
+
+// NoChannel returns the refusal of a setting for a channel that has never existed.
+func NoChannel(id string) error {
+	return protocol.Errorf(protocol.CodeNotFound, "there is no channel with the id %q", id)
 }

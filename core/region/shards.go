@@ -126,16 +126,28 @@ func (r *Region) ChangePolicy(ctx context.Context, w *workspace.Workspace, edit 
 	err := w.Change(ctx, func(record *workspace.Record) error {
 		changed = new(*record.Policy.OrDefault())
 		changed.Revision++
+		holds := len(changed.Holds)
 		loosens, err := edit(changed)
 		if record.Policy = changed; loosens {
 			changed.Loosened = changed.Revision
 		}
-		return err
+		if err != nil || len(changed.Holds) < holds { // a release is never refused
+			return err
+		}
+		return checkSize(changed)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return changed, r.SpreadPolicy(ctx, w)
+}
+
+func checkSize(p *policy.Policy) error {
+	encoded, err := protocol.Marshal(p)
+	if len(encoded) > protocol.MaxPolicyBytes {
+		return protocol.Errorf(protocol.CodeTooLarge, "the workspace's retention settings and holds would take %d bytes; the limit is %d", len(encoded), protocol.MaxPolicyBytes)
+	}
+	return err
 }
 
 // SpreadPolicy returns nil once every shard of a workspace's regions decides by its policy.
