@@ -48,7 +48,9 @@ func (d *Delete) decide(tx *Tx) (Result, error) {
 	if m.overlay.PinnedBy != "" {
 		tx.putPins(without(pins, m.Seq))
 	}
-	m.overlay = &store.Overlay{Deleted: true, DeletedBy: d.User, DeletedTs: int64(tx.Now), Thread: m.overlay.Thread, LastEdit: m.overlay.LastEdit}
+	m.overlay = &store.Overlay{
+		Deleted: true, DeletedBy: d.User, DeletedTs: int64(tx.Now), Thread: m.overlay.Thread, LastEdit: m.overlay.LastEdit, LastChange: m.overlay.LastChange,
+	}
 	tx.appendAbout(m, &store.Event{Type: store.EventType_MESSAGE_DELETED, UserId: d.User, Thread: thread})
 	return tx.result(true), nil
 }

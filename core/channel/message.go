@@ -54,6 +54,9 @@ func (tx *Tx) findToChange(c Caller, ts protocol.TS) (message, error) {
 // appendAbout adds an event that changed m's overlay, and stores that.
 func (tx *Tx) appendAbout(m message, event *store.Event) {
 	event.TargetSeq, event.TargetTs, event.ThreadSeq, event.ThreadTs = m.Seq, m.Ts, m.ThreadSeq, m.ThreadTs
+	if event.Type != store.EventType_MESSAGE_EDITED {
+		event.Previous, m.overlay.LastChange = m.overlay.LastChange, tx.Head.Seq+1
+	}
 	tx.append(event)
 	tx.putOverlay(m)
 	if tx.Info.Temporary {

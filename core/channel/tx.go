@@ -91,6 +91,9 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 	}
 	event.Seq, event.Ts, event.Bucket, event.MessageCount, event.Replies = head.Seq, head.Ts, head.Bucket, head.MessageCount, head.Replies
 	event.IdempotencyKey = tx.key
+	if event.OriginalTs != 0 {
+		head.Displacement = max(head.Displacement, event.Ts-event.OriginalTs)
+	}
 	if tx.Marks != nil {
 		tx.scheduleExpiry(event)
 	}

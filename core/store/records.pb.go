@@ -624,7 +624,9 @@ type Head struct {
 	// The running count of replies.
 	Replies uint64 `protobuf:"varint,12,opt,name=replies,proto3" json:"replies,omitempty"`
 	// How many stays have ended.
-	Leaves        uint64 `protobuf:"varint,13,opt,name=leaves,proto3" json:"leaves,omitempty"`
+	Leaves uint64 `protobuf:"varint,13,opt,name=leaves,proto3" json:"leaves,omitempty"`
+	// The most by which an event's ts is later than its original_ts.
+	Displacement  int64 `protobuf:"varint,14,opt,name=displacement,proto3" json:"displacement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +748,13 @@ func (x *Head) GetReplies() uint64 {
 func (x *Head) GetLeaves() uint64 {
 	if x != nil {
 		return x.Leaves
+	}
+	return 0
+}
+
+func (x *Head) GetDisplacement() int64 {
+	if x != nil {
+		return x.Displacement
 	}
 	return 0
 }
@@ -1587,7 +1596,8 @@ type Event struct {
 	// In CHANNEL_CREATED and CHANNEL_UPDATED: the channel from now on.
 	Info *Info `protobuf:"bytes,13,opt,name=info,proto3" json:"info,omitempty"`
 	// In a message or reply: the one before it at the top level, or in its thread. In an
-	// edit: the message's edit before it.
+	// edit: the message's edit before it. In another event about a message: the one of
+	// those before it.
 	Previous         uint64  `protobuf:"varint,14,opt,name=previous,proto3" json:"previous,omitempty"`
 	MentionsEveryone bool    `protobuf:"varint,15,opt,name=mentions_everyone,json=mentionsEveryone,proto3" json:"mentions_everyone,omitempty"`
 	Files            []*File `protobuf:"bytes,16,rep,name=files,proto3" json:"files,omitempty"`
@@ -1969,6 +1979,8 @@ type Overlay struct {
 	Edited bool   `protobuf:"varint,6,opt,name=edited,proto3" json:"edited,omitempty"`
 	// The seq of the latest edit. It stays when the message is deleted.
 	LastEdit uint64 `protobuf:"varint,9,opt,name=last_edit,json=lastEdit,proto3" json:"last_edit,omitempty"`
+	// The seq of the latest event about the message that is not an edit. It stays too.
+	LastChange uint64 `protobuf:"varint,10,opt,name=last_change,json=lastChange,proto3" json:"last_change,omitempty"`
 	// If set, only the thread is left. Who deleted it and when are here too, since the
 	// event that says so may expire before the message.
 	Deleted       bool        `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
@@ -2028,6 +2040,13 @@ func (x *Overlay) GetEdited() bool {
 func (x *Overlay) GetLastEdit() uint64 {
 	if x != nil {
 		return x.LastEdit
+	}
+	return 0
+}
+
+func (x *Overlay) GetLastChange() uint64 {
+	if x != nil {
+		return x.LastChange
 	}
 	return 0
 }
@@ -3443,7 +3462,7 @@ const file_records_proto_rawDesc = "" +
 	" \x01(\bR\ttemporary\x12'\n" +
 	"\x0fdisappear_after\x18\v \x01(\x03R\x0edisappearAfter\x12\x1d\n" +
 	"\n" +
-	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\x99\x03\n" +
+	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\xbd\x03\n" +
 	"\x04Head\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12#\n" +
@@ -3458,7 +3477,8 @@ const file_records_proto_rawDesc = "" +
 	" \x01(\x04R\x0foverlaidThrough\x12%\n" +
 	"\x0ehidden_through\x18\v \x01(\x04R\rhiddenThrough\x12\x18\n" +
 	"\areplies\x18\f \x01(\x04R\areplies\x12\x16\n" +
-	"\x06leaves\x18\r \x01(\x04R\x06leaves\"\xbb\x05\n" +
+	"\x06leaves\x18\r \x01(\x04R\x06leaves\x12\"\n" +
+	"\fdisplacement\x18\x0e \x01(\x03R\fdisplacement\"\xbb\x05\n" +
 	"\x05Marks\x12.\n" +
 	"\adeleted\x18\x01 \x01(\v2\x14.dunlin.store.RecentR\adeleted\x124\n" +
 	"\n" +
@@ -3576,11 +3596,14 @@ const file_records_proto_rawDesc = "" +
 	"\fcontent_type\x18\x04 \x01(\tR\vcontentType\x12\x14\n" +
 	"\x05width\x18\x05 \x01(\rR\x05width\x12\x16\n" +
 	"\x06height\x18\x06 \x01(\rR\x06height\x12#\n" +
-	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xc0\x02\n" +
+	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xe1\x02\n" +
 	"\aOverlay\x12'\n" +
 	"\x04edit\x18\x01 \x01(\v2\x13.dunlin.store.EventR\x04edit\x12\x16\n" +
 	"\x06edited\x18\x06 \x01(\bR\x06edited\x12\x1b\n" +
-	"\tlast_edit\x18\t \x01(\x04R\blastEdit\x12\x18\n" +
+	"\tlast_edit\x18\t \x01(\x04R\blastEdit\x12\x1f\n" +
+	"\vlast_change\x18\n" +
+	" \x01(\x04R\n" +
+	"lastChange\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x1d\n" +
 	"\n" +
 	"deleted_by\x18\a \x01(\tR\tdeletedBy\x12\x1d\n" +

@@ -216,6 +216,7 @@ func (m *Head) CloneVT() *Head {
 	r.HiddenThrough = m.HiddenThrough
 	r.Replies = m.Replies
 	r.Leaves = m.Leaves
+	r.Displacement = m.Displacement
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -545,6 +546,7 @@ func (m *Overlay) CloneVT() *Overlay {
 	r.Edit = m.Edit.CloneVT()
 	r.Edited = m.Edited
 	r.LastEdit = m.LastEdit
+	r.LastChange = m.LastChange
 	r.Deleted = m.Deleted
 	r.DeletedBy = m.DeletedBy
 	r.DeletedTs = m.DeletedTs
@@ -1489,6 +1491,11 @@ func (m *Head) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Displacement != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Displacement))
+		i--
+		dAtA[i] = 0x70
 	}
 	if m.Leaves != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Leaves))
@@ -2629,6 +2636,11 @@ func (m *Overlay) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.LastChange != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LastChange))
+		i--
+		dAtA[i] = 0x50
 	}
 	if m.LastEdit != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LastEdit))
@@ -4122,6 +4134,9 @@ func (m *Head) SizeVT() (n int) {
 	if m.Leaves != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Leaves))
 	}
+	if m.Displacement != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Displacement))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4602,6 +4617,9 @@ func (m *Overlay) SizeVT() (n int) {
 	}
 	if m.LastEdit != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.LastEdit))
+	}
+	if m.LastChange != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.LastChange))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6595,6 +6613,25 @@ func (m *Head) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Leaves |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 14:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Displacement", wireType)
+			}
+			m.Displacement = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Displacement |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -9762,6 +9799,25 @@ func (m *Overlay) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.LastEdit |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LastChange", wireType)
+			}
+			m.LastChange = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LastChange |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
