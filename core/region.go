@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/exports"
 	"github.com/dunlin-im/dunlin/core/jobs"
 	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/retention"
@@ -22,6 +23,7 @@ func (f *front) wireRegion(_ context.Context, config Config) error {
 	f.region = f.newRegion(config, f.chat)
 	f.api.Region = f.region
 	retention.Serve(f.region)
+	exports.Service{Region: f.region}.Serve()
 	owner := region.NewOwner(f.region, f.shards)
 	f.run(owner.KeepPolicies)
 	f.follow(owner.Follow)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -17,7 +18,7 @@ import (
 // SignatureParameter carries a link's secret, which so stays out of any log of paths.
 const SignatureParameter = "signature"
 
-// linkClaims name a user, and a file as their audience. They grant nothing by
+// linkClaims name a user, and a path as their audience. They grant nothing by
 // themselves: each request is checked as if that user had made it.
 type linkClaims struct {
 	jwt.RegisteredClaims
@@ -56,23 +57,28 @@ func (s *Service) Link(ctx context.Context, c channel.Caller, tokenIssuedAt int6
 	if err != nil {
 		return nil, err
 	}
-	key, err := s.key(ctx, RegionOf(id))
+	path := protocol.FileLinksPath + id
+	link, err := s.LinkTo(ctx, protocol.Bearer{Identity: c.Identity, IssuedAt: tokenIssuedAt}, RegionOf(id), path, lifetime)
+	if err == nil && f.File.HasThumbnail {
+		link.ThumbnailURL = path + string(Thumbnail) + strings.TrimPrefix(link.URL, path)
+	}
+	return link, err
+}
+
+// LinkTo signs, with a region's key, a link that speaks for a user at one path.
+func (s *Service) LinkTo(ctx context.Context, who protocol.Bearer, region, path string, lifetime time.Duration) (*protocol.FileLink, error) {
+	key, err := s.key(ctx, region)
 	if err != nil {
 		return nil, err
 	}
 	expires := jwt.NewNumericDate(s.Now().Add(lifetime).UTC())
 	signature, err := jwt.NewWithClaims(jwt.SigningMethodHS256, linkClaims{
-		jwt.RegisteredClaims{Subject: c.User, Audience: jwt.ClaimStrings{id}, ExpiresAt: expires}, c.Workspace, c.Role, tokenIssuedAt,
+		jwt.RegisteredClaims{Subject: who.User, Audience: jwt.ClaimStrings{path}, ExpiresAt: expires}, who.Workspace, who.Role, who.IssuedAt,
 	}).SignedString(key)
 	if err != nil {
 		return nil, err
 	}
-	path, query := protocol.FileLinksPath+id, "?"+url.Values{SignatureParameter: {signature}}.Encode()
-	link := &protocol.FileLink{URL: path + query, ExpiresAt: expires.Time}
-	if f.File.HasThumbnail {
-		link.ThumbnailURL = path + string(Thumbnail) + query
-	}
-	return link, nil
+	return &protocol.FileLink{URL: path + "?" + url.Values{SignatureParameter: {signature}}.Encode(), ExpiresAt: expires.Time}, nil
 }
 
 // Holder returns whom a link speaks for.
@@ -80,13 +86,18 @@ func (s *Service) Holder(ctx context.Context, id, signature string) (who protoco
 	if _, err := s.localRef("", id); err != nil {
 		return who, err
 	}
-	key, err := s.key(ctx, RegionOf(id))
+	return s.HolderOf(ctx, RegionOf(id), protocol.FileLinksPath+id, signature)
+}
+
+// HolderOf is the reverse of [Service.LinkTo].
+func (s *Service) HolderOf(ctx context.Context, region, path, signature string) (who protocol.Bearer, _ error) {
+	key, err := s.key(ctx, region)
 	if err != nil {
 		return who, err
 	}
 	var claims linkClaims
 	switch _, err := jwt.ParseWithClaims(signature, &claims, func(*jwt.Token) (any, error) { return key, nil },
-		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithAudience(id), jwt.WithExpirationRequired(), jwt.WithTimeFunc(s.Now)); {
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithAudience(path), jwt.WithExpirationRequired(), jwt.WithTimeFunc(s.Now)); {
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return who, protocol.Errorf(protocol.CodeTokenExpired, "the link has expired")
 	case err != nil:

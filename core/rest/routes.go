@@ -17,7 +17,7 @@ const (
 func routes() []route {
 	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), changeRoutes(), threadRoutes(), adminRoutes(),
 		retentionRoutes(), holdRoutes(),
-		peopleRoutes(), signInRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes())
+		peopleRoutes(), signInRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes(), exportRoutes())
 }
 
 func channelRoutes() []route {
