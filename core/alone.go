@@ -41,6 +41,10 @@ func (a *alone) InRegion(ctx context.Context, _, name string, body []byte) ([]by
 	return a.Serve(ctx, name, body)
 }
 
+func (a *alone) AtOwner(ctx context.Context, _, _, name string, body []byte) ([]byte, error) {
+	return a.Serve(ctx, name, body)
+}
+
 func (a *alone) Everywhere(ctx context.Context, name string, body []byte) []peers.Answer {
 	answer := peers.Answer{Core: embeddedRegion, Region: embeddedRegion}
 	answer.Body, answer.Err = a.Serve(ctx, name, body)

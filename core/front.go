@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dunlin-im/dunlin/core/audit"
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/ratelimit"
@@ -22,7 +23,7 @@ type leaves struct {
 	// shards has the region's store, the directory, the gauge of load and the clock.
 	shards     *shard.Set
 	backend    chat.Backend
-	peers      peers.Peers
+	peers      peers.Routed
 	workspaces *workspace.Workspaces
 	status     func(context.Context) *protocol.Status
 	epoch      func(context.Context) (string, error)
@@ -59,6 +60,8 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.chat = f.newChat(config, spawn)
 	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
 	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}
+	f.api.Audit = audit.New(audit.Config{Peers: f.peers, Workspaces: f.workspaces, Now: f.shards.Now, Go: spawn, Logger: config.Logger})
+	f.sockets.Audit = f.api.Audit
 	f.run(f.shards.ForgetOldKeys)
 	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.

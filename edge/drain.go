@@ -23,8 +23,8 @@ func (s *Server) Drain(ctx context.Context, spread time.Duration) {
 // accept starts a session. It is in the hub before the flag is read, so either
 // Drain finds it there or it is closed here. The refusal is a close frame because
 // a browser cannot read a refused handshake.
-func (s *Server) accept(transport session.Transport) *session.Session {
-	accepted := s.hub.Accept(transport)
+func (s *Server) accept(transport session.Transport, address string) *session.Session {
+	accepted := s.hub.Accept(transport, address)
 	if s.draining.Load() {
 		accepted.Close(session.ShuttingDown())
 	}

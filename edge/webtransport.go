@@ -62,7 +62,7 @@ func (s *Server) runWebTransport(upgraded *webtransport.Session) protocol.CloseC
 	alive, abort := context.WithCancel(upgraded.Context())
 	defer abort()
 	c := &webTransport{stream: stream, stall: s.cfg.IdleTimeout, abort: abort}
-	client := s.accept(c)
+	client := s.accept(c, upgraded.RemoteAddr().String())
 	defer client.End()
 	buf := make([]byte, streamReadBytes)
 	for err == nil {

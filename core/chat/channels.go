@@ -86,6 +86,9 @@ func (s *Service) Browse(ctx context.Context, c channel.Caller, query string, pa
 		missing = union(missing, v.Unreachable)
 		return v.CheckRead(c) != nil
 	})
+	if err := witness(ctx, c, views...); err != nil {
+		return nil, err
+	}
 	result, err := s.channelPage(ctx, c, views, limit, func(v *channel.View) cursor { return cursor{text: v.ID.ID} }, missing)
 	if !result.HasMore && len(ids) > limit {
 		result.Paging = cursor{text: ids[limit-1]}.more()

@@ -120,7 +120,7 @@ func postAt(ctx context.Context, c channel.Caller, h history.Reader, ts protocol
 // MessagesAt returns the undeleted messages and replies among seqs that the caller may
 // see, as they now stand, by seq. The view is the caller's own, and not a brief one.
 func (s *Service) MessagesAt(ctx context.Context, c channel.Caller, view *channel.View, seqs []uint64) (all []protocol.Message, _ error) {
-	if err := view.CheckRead(c); err != nil {
+	if err := cmp.Or(view.CheckRead(c), witness(ctx, c, view)); err != nil {
 		return nil, err
 	}
 	h := s.History(view)

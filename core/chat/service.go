@@ -115,6 +115,9 @@ func (s *Service) viewWith(ctx context.Context, c channel.Caller, channelID stri
 	}
 	query.User = c.User
 	views, err := s.Backend.Views(ctx, c.Workspace, []string{channelID}, query)
+	if err == nil {
+		err = witness(ctx, c, views...)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,20 @@ func (n *Node) InRegion(ctx context.Context, region, name string, body []byte) (
 	return out.GetBody(), err
 }
 
+// AtOwner implements [peers.Routed].
+func (n *Node) AtOwner(ctx context.Context, region, key, name string, body []byte) ([]byte, error) {
+	var out *Named
+	err := n.retry(ctx, region, func(t *topology) (err error) {
+		if owner := t.ownerOf(region, store.ChannelID{Workspace: key}); owner != nil {
+			out, err = call(ctx, n, owner, namedMethod(), &Named{Name: name, Body: body})
+		} else {
+			out, err = inRegion(ctx, n, region, store.ChannelID{}, namedMethod(), &Named{Name: name, Body: body})
+		}
+		return err
+	})
+	return out.GetBody(), err
+}
+
 // Everywhere implements [peers.Peers].
 func (n *Node) Everywhere(ctx context.Context, name string, body []byte) []peers.Answer {
 	cores := n.topology.Load().peers

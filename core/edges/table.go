@@ -73,7 +73,7 @@ func (t *table) add(change *wire.Change) {
 		t.open = make(map[relay.SessionID]struct{})
 	}
 	t.open[id] = struct{}{}
-	t.sessions.Add(relay.Session{ID: id, Bearer: change.Identity.Public(), Hello: relay.Hello{Device: change.Device}, Opened: protocol.TS(change.Opened)})
+	t.sessions.Add(relay.Session{ID: id, Bearer: change.Identity.Public(), Hello: relay.Hello{Device: change.Device}, Opened: protocol.TS(change.Opened), Address: change.Address})
 }
 
 func (t *table) remove(id relay.SessionID) {

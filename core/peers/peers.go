@@ -41,6 +41,14 @@ type Peers interface {
 	RegistryIn(region string) store.Registry
 }
 
+// Routed is Peers for work that is cheaper when one core does all of it.
+type Routed interface {
+	Peers
+	// AtOwner calls the one core of a region that key picks. While cores come and go,
+	// two callers may pick differently.
+	AtOwner(ctx context.Context, region, key, name string, body []byte) ([]byte, error)
+}
+
 // Handlers is the calls that one core serves. The zero value is ready to use.
 type Handlers struct{ byName sync.Map }
 

@@ -43,7 +43,7 @@ func moderationRoutes() []route {
 	const reports = "/v1/admin/reports"
 	return []route{
 		bodiless(operation{
-			id: "listReports", method: http.MethodGet, path: reports, parameters: append(pageParameters(protocol.DefaultPageItems), resolvedParameter),
+			id: "listReports", audit: auditDisclosure, method: http.MethodGet, path: reports, parameters: append(pageParameters(protocol.DefaultPageItems), resolvedParameter),
 			summary: "List the open reports, oldest first",
 		}, func(c *call) (*protocol.ReportPage, error) {
 			page, pageErr := c.page()

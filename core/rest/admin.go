@@ -3,40 +3,15 @@ package rest
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// restricted is the one gate of every route under /v1/admin: it lets in only the
-// given roles, and records each attempt with its outcome, refusals included.
+// restricted is the one gate of every route under /v1/admin: it lets in only the given
+// roles. [call.permit] enforces it, and records each refusal.
 func restricted(r route, roles ...protocol.Role) route {
-	serve, stream := r.serve, r.stream
-	if stream != nil {
-		serve = func(c *call) (any, error) { return nil, stream(c) }
-	}
 	r.roles = roles
-	r.serve = func(c *call) (response any, err error) {
-		if slices.Contains(roles, c.caller.Role) {
-			response, err = serve(c)
-		} else {
-			err = protocol.Errorf(protocol.CodeForbidden, "this route needs the %s role", roleList(roles))
-		}
-		outcome := "ok"
-		if err != nil {
-			outcome = string(protocol.AsError(err).Code)
-		}
-		c.Logger.Info("admin request", "operation", r.id, "outcome", outcome,
-			"workspace", c.caller.Workspace, "user", c.caller.User, "role", c.caller.Role, "from", c.request.RemoteAddr)
-		return response, err
-	}
-	if gated := r.serve; stream != nil {
-		r.serve, r.stream = nil, func(c *call) error {
-			_, err := gated(c)
-			return err
-		}
-	}
 	return r
 }
 

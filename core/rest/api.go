@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/audit"
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/presence"
@@ -35,7 +36,8 @@ type Config struct {
 	Limiter    *ratelimit.Limiter
 	Status     func(context.Context) *protocol.Status
 	Logger     *slog.Logger
-	// Region, like the services below, is set before any request arrives.
+	// Audit and Region, like the services below, are set before any request arrives.
+	Audit  *audit.Log
 	Region *region.Region
 
 	PeopleServices
@@ -116,13 +118,14 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 		query: sync.OnceValues(func() (url.Values, error) { return url.ParseQuery(r.URL.RawQuery) }),
 	}
 	if !routes[i].anonymous {
-		if err := c.admit(who); err != nil {
+		if err := c.permit(who, &routes[i]); err != nil {
 			return err
 		}
 	}
 	if routes[i].stream != nil {
 		c.noteActivity(who, routes[i])
-		return routes[i].stream(c)
+		_, err := c.recorded(&routes[i], func(c *call) (any, error) { return nil, routes[i].stream(c) })
+		return err
 	}
 	return c.exchangeJSON(who, routes[i])
 }
@@ -169,7 +172,7 @@ func (c *call) exchangeJSON(who origin, r route) (err error) {
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(c.ctx, requestTimeout)
 	defer cancel()
-	response, err := r.serve(c)
+	response, err := c.recorded(&r, r.serve)
 	if err == nil {
 		protocol.WriteJSON(c.writer, c.status, response)
 	}

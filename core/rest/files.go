@@ -48,7 +48,7 @@ func fileRoutes() []route {
 			id: "deleteFile", method: http.MethodDelete, path: filePath, summary: "Delete an upload that is in no message",
 		}, func(c *call) (*struct{}, error) { return new(struct{}), c.Files.Discard(c.ctx, c.caller, c.fileID()) }),
 		bodiless(operation{
-			id: "createFileLink", method: http.MethodPost, path: filePath + "/links", parameters: []parameter{linkTTLParameter},
+			id: "createFileLink", audit: auditNoChange, method: http.MethodPost, path: filePath + "/links", parameters: []parameter{linkTTLParameter},
 			summary: "Make short-lived links to a file, for a page",
 		}, createFileLink),
 	},

@@ -52,7 +52,7 @@ func messageRoutes() []route {
 			summary: "List a channel's events, oldest first, as the socket sends them",
 		}, listEvents),
 		withBody(operation{
-			id: "sendTyping", method: http.MethodPost, path: channelPath + "/typing", summary: "Tell the other members that the caller is typing",
+			id: "sendTyping", audit: auditNoChange, method: http.MethodPost, path: channelPath + "/typing", summary: "Tell the other members that the caller is typing",
 		}, func(c *call, typing *protocol.TypingRequest) (*protocol.TypingRequest, error) {
 			_, err := chat.Await(c.ctx, func(replier shard.Replier) error {
 				return c.Chat.StartTyping(c.caller, c.channelID(), typing.ThreadTS, replier)
@@ -60,7 +60,7 @@ func messageRoutes() []route {
 			return typing, err
 		}),
 		withBody(operation{
-			id: "sendReceipt", method: http.MethodPost, path: channelPath + "/receipts", summary: "Raise the caller's read or delivered cursor",
+			id: "sendReceipt", audit: auditNoChange, method: http.MethodPost, path: channelPath + "/receipts", summary: "Raise the caller's read or delivered cursor",
 		}, func(c *call, receipt *protocol.ReceiptRequest) (*protocol.Receipt, error) {
 			return c.Chat.MoveCursor(c.ctx, c.caller, c.channelID(), receipt)
 		}),

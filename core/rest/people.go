@@ -63,7 +63,7 @@ func userRoutes() []route {
 			return c.People.SetProfile(c.ctx, c.caller, id, &wanted.Profile)
 		}),
 		withBody(operation{
-			id: "getUsers", method: http.MethodPost, path: "/v1/profiles", summary: "Get the profiles of many users",
+			id: "getUsers", audit: auditNoChange, method: http.MethodPost, path: "/v1/profiles", summary: "Get the profiles of many users",
 		}, func(c *call, wanted *protocol.UsersRequest) (*protocol.UserList, error) {
 			return c.People.Users(c.ctx, c.caller, wanted)
 		}),

@@ -38,7 +38,7 @@ func retentionRoutes() []route {
 			},
 		),
 		withBody(
-			operation{id: "previewRetention", method: http.MethodPost, path: path + "/preview", summary: "Count what a change of retention would move or destroy"},
+			operation{id: "previewRetention", audit: auditNoChange, method: http.MethodPost, path: path + "/preview", summary: "Count what a change of retention would move or destroy"},
 			func(c *call, change *protocol.RetentionChange) (*protocol.RetentionPreview, error) {
 				return c.retention().Preview(c.ctx, change)
 			},

@@ -23,6 +23,8 @@ type operation struct {
 	anonymous bool
 	// fromEdge is set if clients call it with no token, and the edge completes the call.
 	fromEdge bool
+	// audit says when the route is in the audit log, if its method does not.
+	audit auditRule
 	// amend, if set, completes the description of a route that is not JSON both ways.
 	amend func(*huma.Operation)
 }
@@ -50,6 +52,7 @@ type call struct {
 	caller    channel.Caller
 	workspace *workspace.Workspace
 	status    int // of a success
+	record    record
 }
 
 func (c *call) channelID() string { return c.request.PathValue("id") }

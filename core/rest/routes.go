@@ -15,7 +15,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), changeRoutes(), threadRoutes(), adminRoutes(),
+	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), changeRoutes(), threadRoutes(), adminRoutes(), auditRoutes(),
 		retentionRoutes(), holdRoutes(),
 		peopleRoutes(), signInRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes(), exportRoutes())
 }

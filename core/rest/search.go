@@ -15,7 +15,7 @@ func searchRoutes() []route {
 	const reindexPath = "/v1/admin/reindex"
 	return []route{
 		withBody(
-			operation{id: "search", method: http.MethodPost, path: "/v1/search", summary: "Find messages that the caller may read"},
+			operation{id: "search", audit: auditDisclosure, method: http.MethodPost, path: "/v1/search", summary: "Find messages that the caller may read"},
 			func(c *call, request *protocol.SearchRequest) (*protocol.SearchPage, error) {
 				return c.Search.Search(c.ctx, c.caller, c.workspace.Record().Placement.Regions, request)
 			},

@@ -27,7 +27,7 @@ func (api *API) ServeCall(ctx context.Context, call *socket.Call) (status int, b
 	if err != nil || call.Method == "" || !strings.HasPrefix(call.Path, "/v1/") {
 		return 0, nil, protocol.Errorf(protocol.CodeInvalidArgument, "a call needs a method, and a path that starts with /v1/ and is escaped as in a URL")
 	}
-	r.RemoteAddr = "session " + call.Session
+	r.RemoteAddr = call.Address
 	answer := &result{header: make(http.Header)}
 	api.mux.ServeHTTP(answer, r)
 	switch {

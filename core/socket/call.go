@@ -12,6 +12,8 @@ type Call struct {
 	protocol.Bearer
 	// Session is the id of the connection.
 	Session, Device string
+	// Address is that of its [relay.Session].
+	Address string
 	// RelayKey and Again are those of its [relay.Frame].
 	RelayKey string
 	Again    bool
@@ -25,7 +27,7 @@ type Calls interface {
 
 // call needs no order among frames, as REST calls have none.
 func (s *session) call(in inbound) error {
-	call := &Call{Bearer: s.bearer(), Session: s.id(), Device: s.device, RelayKey: in.key, Again: in.again}
+	call := &Call{Bearer: s.bearer(), Session: s.id(), Device: s.device, Address: s.from, RelayKey: in.key, Again: in.again}
 	if err := protocol.UnmarshalRequest(in.frame, &call.CallFrame); err != nil {
 		return err
 	}

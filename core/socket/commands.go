@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"github.com/dunlin-im/dunlin/core/audit"
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/fanout"
@@ -12,6 +13,7 @@ type pendingCommand struct {
 	to      directory.Address
 	id      *int64
 	ref     protocol.MessageRef
+	act     *audit.Act
 	settled func()
 	// quiet is set if a frame with no id gets no answer, not even a refusal.
 	quiet bool
@@ -19,6 +21,7 @@ type pendingCommand struct {
 
 // Reply implements shard.Replier.
 func (p *pendingCommand) Reply(out *fanout.Batch, result channel.Result, err error) {
+	p.act.EndSoon(p.ref.TS, err)
 	out.AfterFlush(p.settled)
 	switch {
 	case p.quiet && p.id == nil:
@@ -31,7 +34,7 @@ func (p *pendingCommand) Reply(out *fanout.Batch, result channel.Result, err err
 
 // command handles typing, and the frames that change a message.
 func (s *session) command(kind protocol.FrameType, in inbound) error {
-	c, p := s.caller(), &pendingCommand{to: s.address, settled: in.settled}
+	c, p := s.caller(), &pendingCommand{to: s.address, act: in.act, settled: in.settled}
 	c.RelayKey = in.key
 	switch kind {
 	case protocol.TypeEdit:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dunlin-im/dunlin/core/audit"
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/overload"
@@ -29,6 +30,7 @@ type Server struct {
 	People     *people.Service
 	Presence   *presence.Tracker
 	Calls      Calls
+	Audit      *audit.Log
 	// Epoch returns the epoch that a ready frame gives.
 	Epoch func(context.Context) (string, error)
 	// Go runs a frame's slower work beside the link, for as long as the core runs.
@@ -104,7 +106,7 @@ func (ss *Sessions) Renew(ctx context.Context, bearer protocol.Bearer) error {
 func (ss *Sessions) Add(opened relay.Session) {
 	s := &session{
 		Server: ss.Server, address: directory.Address{Edge: ss, Session: opened.ID},
-		identity: opened.Identity, issuedAt: opened.IssuedAt, device: opened.Device, opened: opened.Opened, loaded: opened.Opened,
+		identity: opened.Identity, issuedAt: opened.IssuedAt, device: opened.Device, from: opened.Address, opened: opened.Opened, loaded: opened.Opened,
 	}
 	ss.mu.Lock()
 	ss.open[opened.ID] = s

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dunlin-im/dunlin/core/audit"
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/fanout"
@@ -31,6 +32,7 @@ type session struct {
 	identity protocol.Identity
 	issuedAt int64
 	device   string
+	from     string
 	opened   protocol.TS
 
 	mu sync.Mutex // guards the fields from here to the next group
@@ -39,6 +41,8 @@ type session struct {
 	workspace *workspace.Workspace
 	parked    []inbound
 	loading   bool
+	// recording is closed once the latest frame that goes in the audit log has been started.
+	recording chan struct{}
 	// loaded is when the last load began, and active when the user was last noted.
 	loaded, active protocol.TS
 
@@ -56,6 +60,8 @@ type inbound struct {
 	key     string
 	again   bool
 	settled func()
+	// act is set if the frame's start is in the audit log.
+	act *audit.Act
 }
 
 func (s *session) user() people.ID { return people.IDOf(s.identity) }
@@ -152,6 +158,13 @@ func (s *session) handle(in inbound, now time.Time) error {
 		return err
 	}
 	s.noteActivity(kind, in.frame, now)
+	if audit.CoversChanges(s.identity.Role) && s.record(kind, in) {
+		return nil
+	}
+	return s.start(kind, in)
+}
+
+func (s *session) start(kind protocol.FrameType, in inbound) error {
 	switch kind {
 	case protocol.TypeSend:
 		return s.send(in)
@@ -199,11 +212,12 @@ func (s *session) ping(in inbound) error {
 type pendingSend struct {
 	to      directory.Address
 	frame   protocol.SendFrame
+	act     *audit.Act
 	settled func()
 }
 
 func (s *session) send(in inbound) error {
-	pending := &pendingSend{to: s.address, settled: in.settled}
+	pending := &pendingSend{to: s.address, act: in.act, settled: in.settled}
 	if err := protocol.UnmarshalRequest(in.frame, &pending.frame); err != nil {
 		return err
 	}
@@ -214,6 +228,7 @@ func (s *session) send(in inbound) error {
 
 // Reply implements shard.Replier.
 func (p *pendingSend) Reply(out *fanout.Batch, result channel.Result, err error) {
+	p.act.EndSoon(result.TS, err)
 	out.AfterFlush(p.settled)
 	if err != nil {
 		out.Reply(p.to, protocol.NewErrorFrame(p.frame.ID, err))

@@ -48,7 +48,7 @@ type session struct {
 }
 
 func (s *session) opening() *wire.Change {
-	return &wire.Change{Session: uint64(s.ID), Identity: wire.NewIdentity(s.Bearer), Device: s.Device, Opened: int64(s.Opened)}
+	return &wire.Change{Session: uint64(s.ID), Identity: wire.NewIdentity(s.Bearer), Device: s.Device, Opened: int64(s.Opened), Address: s.Address}
 }
 
 // Open implements [relay.Link].

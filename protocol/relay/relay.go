@@ -27,6 +27,9 @@ type Session struct {
 	protocol.Bearer
 	Hello
 	Opened protocol.TS
+	// Address is the client's, for the audit log. A member's session has none, which keeps
+	// every core's table small.
+	Address string
 }
 
 // Applicant asks to open a session, or to keep one open with a new token. One with no

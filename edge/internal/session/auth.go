@@ -29,9 +29,14 @@ func (s *Session) signIn(frame []byte) error {
 	}
 	ctx, cancel := s.hub.callContext()
 	defer cancel()
-	epoch, err := s.hub.link.Open(ctx, relay.Session{
+	opening := relay.Session{
 		ID: s.id, Bearer: claims.Bearer, Hello: relay.Hello{Device: hello.Device, Background: hello.Background}, Opened: protocol.TSOf(time.Now()),
-	})
+	}
+	if claims.Role != protocol.RoleMember {
+		opening.Address = s.address
+	}
+	s.address = ""
+	epoch, err := s.hub.link.Open(ctx, opening)
 	if err != nil {
 		return s.hub.explain(ctx, "open a session", err)
 	}

@@ -85,8 +85,8 @@ func (h *Hub) Closing() context.Context { return h.closing }
 func (h *Hub) uptime() time.Duration { return time.Since(h.started) }
 
 // Accept starts a session. The caller becomes its reader and must call End.
-func (h *Hub) Accept(transport Transport) *Session {
-	s := &Session{hub: h, transport: transport}
+func (h *Hub) Accept(transport Transport, address string) *Session {
+	s := &Session{hub: h, transport: transport, address: address}
 	s.mu.Lock()
 	s.timer = time.AfterFunc(h.cfg.HelloTimeout, s.onTimer)
 	s.mu.Unlock()

@@ -70,8 +70,9 @@ type Session struct {
 	deaf      atomic.Bool  // set on closing, after which input is discarded
 
 	// The reader owns these.
-	lines  lineSplitter
-	opened bool // whether the core knows the session
+	lines   lineSplitter
+	opened  bool   // whether the core knows the session
+	address string // the client's, until it signs in
 }
 
 // unlock releases mu and hands the writers whatever has become due.

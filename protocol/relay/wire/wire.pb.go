@@ -912,7 +912,8 @@ type Change struct {
 	Identity *Identity              `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	Device   string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	// Microseconds since 1970.
-	Opened        int64 `protobuf:"varint,4,opt,name=opened,proto3" json:"opened,omitempty"`
+	Opened        int64  `protobuf:"varint,4,opt,name=opened,proto3" json:"opened,omitempty"`
+	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -973,6 +974,13 @@ func (x *Change) GetOpened() int64 {
 		return x.Opened
 	}
 	return 0
+}
+
+func (x *Change) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 // Changes take an edge's table from version `after`, one version a change. With
@@ -1624,12 +1632,13 @@ const file_wire_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"2\n" +
 	"\x04Pull\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x14\n" +
-	"\x05whole\x18\x02 \x01(\bR\x05whole\"\x86\x01\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\"\xa0\x01\n" +
 	"\x06Change\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x122\n" +
 	"\bidentity\x18\x02 \x01(\v2\x16.dunlin.relay.IdentityR\bidentity\x12\x16\n" +
 	"\x06device\x18\x03 \x01(\tR\x06device\x12\x16\n" +
-	"\x06opened\x18\x04 \x01(\x03R\x06opened\"\x82\x01\n" +
+	"\x06opened\x18\x04 \x01(\x03R\x06opened\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\"\x82\x01\n" +
 	"\aChanges\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12.\n" +
 	"\achanges\x18\x02 \x03(\v2\x14.dunlin.relay.ChangeR\achanges\x12\x14\n" +
