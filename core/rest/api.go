@@ -117,7 +117,7 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 		API: api, ctx: r.Context(), request: r, writer: w, status: http.StatusOK,
 		query: sync.OnceValues(func() (url.Values, error) { return url.ParseQuery(r.URL.RawQuery) }),
 	}
-	if !routes[i].anonymous {
+	if !routes[i].anonymous || routes[i].roles != nil {
 		if err := c.permit(who, &routes[i]); err != nil {
 			return err
 		}

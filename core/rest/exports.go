@@ -70,11 +70,11 @@ func exportRoutes() []route {
 	return append(routes,
 		exportDownload(operation{
 			id: "downloadExport", path: one + "/download", parameters: []parameter{exportPartParameter}, summary: "Download an export as a zip",
-		}, func(*call) error { return nil }),
+		}, nil),
 		exportDownload(operation{
 			id: "downloadExportByLink", path: protocol.ExportLinksPath + "{export_id}/download", anonymous: true,
 			parameters: []parameter{signatureParameter}, summary: "Download an export as a zip by a signed link",
-		}, (*call).admitExportLink),
+		}, (*call).exportLinkHolder),
 	)
 }
 
@@ -92,28 +92,21 @@ func createExportLink(c *call) (*protocol.FileLink, error) {
 	return c.Files.LinkTo(c.ctx, who.Bearer, c.Workspaces.Home, exportLinkPath(c.exportID()), protocol.DefaultLinkLifetime)
 }
 
-func (c *call) admitExportLink() error {
+func (c *call) exportLinkHolder() (protocol.Bearer, error) {
 	signature, err := c.text(signatureParameter)
 	if err != nil {
-		return err
+		return protocol.Bearer{}, err
 	}
-	holder, err := c.Files.HolderOf(c.ctx, c.Workspaces.Home, exportLinkPath(c.exportID()), signature)
-	if err != nil {
-		return err
-	}
-	return c.admit(origin{Bearer: holder})
+	return c.Files.HolderOf(c.ctx, c.Workspaces.Home, exportLinkPath(c.exportID()), signature)
 }
 
-// exportDownload returns a route that sends a zip to whomever admit lets in.
-func exportDownload(op operation, admit func(*call) error) route {
+// exportDownload returns a route that sends a zip.
+func exportDownload(op operation, holder func(*call) (protocol.Bearer, error)) route {
 	op.method = http.MethodGet
 	op.amend = func(op *huma.Operation) { op.Responses["200"].Content = binaryContent("application/zip") }
-	r := restricted(route{operation: op, stream: downloadExport}, protocol.RoleCompliance)
+	r := restricted(route{operation: op, holder: holder, stream: downloadExport}, protocol.RoleCompliance)
 	download := r.stream
 	r.stream = func(c *call) error {
-		if err := admit(c); err != nil {
-			return err
-		}
 		response := &zipResponse{ResponseWriter: c.writer, name: "dunlin-export-" + c.exportID() + ".zip"}
 		c.writer = response
 		err := download(c)

@@ -53,8 +53,13 @@ func (r *route) startsOnRecord(role protocol.Role) bool {
 }
 
 // permit admits a caller to a route, and records a refusal that the log covers.
-func (c *call) permit(who origin, r *route) error {
-	err := c.admit(who)
+func (c *call) permit(who origin, r *route) (err error) {
+	if r.anonymous {
+		if who.Bearer, err = r.holder(c); err != nil {
+			return err
+		}
+	}
+	err = c.admit(who)
 	barred := protocol.HasCode(err, protocol.CodeUserDisabled) || protocol.HasCode(err, protocol.CodeTokenRevoked)
 	if err == nil && r.roles != nil && !slices.Contains(r.roles, who.Role) {
 		err, barred = protocol.Errorf(protocol.CodeForbidden, "this route needs the %s role", roleList(r.roles)), true
@@ -98,6 +103,12 @@ func (c *call) recorded(r *route, serve func(*call) (any, error)) (response any,
 		if err := c.record.act().Start(c.ctx); err != nil {
 			return nil, err
 		}
+		defer func() {
+			if broke := recover(); broke != nil { // as a download does, to cut its connection
+				_ = c.record.act().End(c.ctx, "", protocol.Errorf(protocol.CodeUnavailable, "it broke off"))
+				panic(broke)
+			}
+		}()
 	}
 	if r.stream == nil || r.safe() { // an upload looks at its channel only for the region
 		c.watchReads(r)

@@ -35,7 +35,9 @@ type route struct {
 	request, response reflect.Type // request is nil if there is no body
 	// roles, if set, are the only ones that may call it.
 	roles []protocol.Role
-	serve func(*call) (response any, err error)
+	// holder says whom an anonymous route with roles is called for.
+	holder func(*call) (protocol.Bearer, error)
+	serve  func(*call) (response any, err error)
 	// stream, in place of serve, reads the request and writes a success by itself, with
 	// no limit of size or time.
 	stream func(*call) error
