@@ -10,17 +10,23 @@ import (
 	"sync"
 
 	"github.com/dunlin-im/dunlin/core/region"
+	"github.com/dunlin-im/dunlin/tiering/mover"
 )
 
 // Config configures [Start].
 type Config struct {
 	// Name is this node's. It is the same after a restart.
-	Name string
+	Name  string
+	Mover mover.Config
 }
 
 // tasks returns what runs for as long as the role does.
-func tasks(_ *region.Region, _ Config) []func(context.Context) {
-	return nil
+func tasks(r *region.Region, config Config) []func(context.Context) {
+	moving := mover.New(r, config.Name, config.Mover)
+	return []func(context.Context){
+		moving.Serve,
+		moving.KeepSchedule,
+	}
 }
 
 // Start begins the role's work. stop ends it and waits, and is called before the region closes.

@@ -15,6 +15,7 @@ type featureFlags struct {
 	rateFlags
 	peopleFlags
 	fileFlags
+	coldFlags
 	pushFlags
 	webhookFlags
 	searchFlags
@@ -42,7 +43,7 @@ func (s *site) close() (err error) {
 func (f *featureFlags) configure(ctx context.Context, at *site, config *core.Config) error {
 	config.RateLimit, config.Logger = f.RateLimit, at.logger
 	for _, configure := range []func(context.Context, *site, *core.Config) error{
-		f.configurePeople, f.configureFiles, f.configurePush, f.configureWebhooks, f.configureSearch,
+		f.configurePeople, f.configureFiles, f.configureCold, f.configurePush, f.configureWebhooks, f.configureSearch,
 	} {
 		if err := configure(ctx, at, config); err != nil {
 			return err

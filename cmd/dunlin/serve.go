@@ -29,6 +29,7 @@ type serveCommand struct {
 	logFlags
 	edgeFlags
 	featureFlags
+	moverFlags
 }
 
 func (c *serveCommand) Help() string {
@@ -52,11 +53,15 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err := c.configure(ctx, at, &coreConfig); err != nil {
 		return errors.Join(err, at.close())
 	}
+	moving, err := c.moverConfig(coreConfig.Files.Objects)
+	if err != nil {
+		return errors.Join(err, at.close())
+	}
 	running, err := core.Open(ctx, coreConfig)
 	if err != nil {
 		return errors.Join(err, at.close())
 	}
-	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: running.Region().Name})
+	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: running.Region().Name, Mover: moving})
 	err = c.serve(ctx, config, running, streams.out, logger)
 	stopTiering()
 	if stuck := within(ctx, stopTimeout, running.Close); stuck != nil {

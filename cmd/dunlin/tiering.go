@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,6 +13,7 @@ import (
 
 type tieringCommand struct {
 	Node tieringNodeCommand `cmd:"" default:"withargs" help:"Run a cluster's tiering node. \"dunlin tiering\" alone does the same."`
+	Run  tieringRunCommand  `cmd:"" help:"Apply retention and move old history to cold files now."`
 }
 
 type tieringNodeCommand struct {
@@ -20,6 +22,8 @@ type tieringNodeCommand struct {
 	nodeFlags
 	cassandraFlags
 	fileFlags
+	coldFlags
+	moverFlags
 }
 
 func (c *tieringNodeCommand) Help() string { return serverHelp }
@@ -40,6 +44,10 @@ func (c *tieringNodeCommand) Run(ctx context.Context, streams console) (err erro
 	if err := c.configureFiles(ctx, at, &config); err != nil {
 		return err
 	}
+	moving, err := c.moverConfig(config.Files.Objects)
+	if err = cmp.Or(err, c.configureCold(ctx, at, &config)); err != nil {
+		return err
+	}
 	members, err := c.join(ctx, self, credentials, logger)
 	if err != nil {
 		return err
@@ -49,7 +57,7 @@ func (c *tieringNodeCommand) Run(ctx context.Context, streams console) (err erro
 	if err != nil {
 		return err
 	}
-	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: self.Name})
+	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: self.Name, Mover: moving})
 	logger.Info("serving", "region", c.Region, "gossip", members.Addr(), "version", version())
 	<-ctx.Done()
 	logger.Info("stopping")

@@ -35,6 +35,7 @@ func NewOwner(r *Region, shards *shard.Set) *Owner {
 	o := &Owner{region: r, shards: shards, wake: make(chan struct{}, 1)}
 	r.Peers.Handle(shardsCall, o.serveShards)
 	r.Peers.Handle(copiesCall, o.serveCopies)
+	r.Peers.Handle(forgetCall, r.serveForget)
 	r.Workspaces.Watchers = append(r.Workspaces.Watchers, func(w *workspace.Workspace) {
 		if w.Record().Policy != nil {
 			o.policies.Store(w.ID(), w)

@@ -15,6 +15,12 @@ type Archive interface {
 	ColdEventBy(ctx context.Context, id ChannelID, file *ColdFile, ts int64) (*Event, error)
 }
 
+// Forgetter is an [Archive] that caches.
+type Forgetter interface {
+	// Forget drops what it has of a file that has been deleted.
+	Forget(key string)
+}
+
 // Tiers is where one region's history is read from.
 type Tiers struct {
 	History

@@ -18,6 +18,7 @@ import (
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
+	"github.com/dunlin-im/dunlin/tiering/parquetv1"
 )
 
 const (
@@ -102,6 +103,9 @@ func (s *server) coreConfig(region string, storage store.Store) core.Config {
 	config.Files.Objects = s.plainObjectsIn(region)
 	if s.stores[region] = storage; s.configure != nil {
 		s.configure(region, &config)
+	}
+	if config.Archive == nil && config.Files.Objects != nil {
+		config.Archive = parquetv1.NewArchive(config.Files.Objects, 0, s.logger)
 	}
 	s.roleIn(region).core = config
 	return config

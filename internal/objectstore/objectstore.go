@@ -23,14 +23,14 @@ var (
 )
 
 // Store is a set of objects. A key is segments joined by "/"; a segment is lower-case
-// letters, digits, "-", "_" and ".", and does not start with ".". No key may be a
+// letters, digits, "-" and "_", and after the first also ".", "=" and "%". No key may be a
 // folder of another.
 type Store interface {
 	// Put stores all that content gives, in constant memory, and returns its size. If
 	// content fails, nothing is stored and its error is in the chain.
 	Put(ctx context.Context, key string, content io.Reader) (size int64, err error)
 	// Read returns length bytes from offset, or fewer if the object ends first. The
-	// offset is inside the object and length is above zero. ctx covers the reading too.
+	// length is above zero. ctx covers the reading too.
 	Read(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error)
 	// Delete succeeds also if there is no such object.
 	Delete(ctx context.Context, key string) error
@@ -45,8 +45,8 @@ type Object struct {
 	Size int64
 }
 
-// keyPattern admits only what means the same in every file system and in a URL.
-var keyPattern = regexp.MustCompile(`^[a-z0-9_-][a-z0-9_.-]*(/[a-z0-9_-][a-z0-9_.-]*)*$`)
+// keyPattern admits only what means the same in every file system and in S3.
+var keyPattern = regexp.MustCompile(`^[a-z0-9_-][a-z0-9_.=%-]*(/[a-z0-9_-][a-z0-9_.=%-]*)*$`)
 
 func checkKey(key string) error {
 	if !keyPattern.MatchString(key) {

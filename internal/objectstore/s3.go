@@ -96,6 +96,9 @@ func (s *S3) Read(ctx context.Context, key string, offset, length int64) (io.Rea
 		return nil, err
 	}
 	body, _, _, err := s.client.GetObject(ctx, s.bucket, key, options)
+	if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
+		return http.NoBody, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", key, s3Error(err))
 	}
