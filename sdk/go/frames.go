@@ -103,6 +103,9 @@ func (s *session) handle(frame any) error {
 		if missing := c.feed.outage.regions; !slices.Equal(missing, c.status.MissingRegions) {
 			c.status.MissingRegions, c.statusIsNew = slices.Clone(missing), true
 		}
+		if failed := c.feed.outage.channels; !slices.Equal(failed, c.status.FailedChannels) {
+			c.status.FailedChannels, c.statusIsNew = slices.Clone(failed), true
+		}
 	case resyncFrame:
 		c.feed.resync()
 	case *protocol.AckFrame:

@@ -1,6 +1,7 @@
 package dunlin
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,30 +17,45 @@ const (
 	reachGrowth = 4
 )
 
-// outage tracks the regions that syncs have not covered. It lasts until a full sync
-// misses none.
-type outage struct {
+// uncovered is what syncs have left out. Each list is sorted, and never changed in place.
+type uncovered struct {
 	regions []string
+	// channels have missed events in cold files that cannot be read.
+	channels []protocol.ChannelFailure
+}
+
+func (u uncovered) any() bool { return len(u.regions)+len(u.channels) > 0 }
+
+func (u uncovered) with(more uncovered) uncovered {
+	channels := slices.Concat(more.channels, u.channels)
+	slices.SortStableFunc(channels, func(a, b protocol.ChannelFailure) int { return cmp.Compare(a.ChannelID, b.ChannelID) })
+	channels = slices.CompactFunc(channels, func(a, b protocol.ChannelFailure) bool { return a.ChannelID == b.ChannelID })
+	return uncovered{union(u.regions, more.regions), channels}
+}
+
+// outage tracks what syncs have not covered. It lasts until a full sync misses nothing.
+type outage struct {
+	uncovered
 	pause   backoff
 	retryAt time.Time
 }
 
-func (o *outage) lasts() bool { return len(o.regions) > 0 }
+func (o *outage) lasts() bool { return o.any() }
 
 func (o *outage) retryIsDue(now time.Time) bool { return o.lasts() && !now.Before(o.retryAt) }
 
-// after takes the end of a sync. A partial one says nothing of the regions that it
+// after takes the end of a sync. A partial one says nothing of what it
 // did not name, and does not put off the next full one.
 func (o *outage) after(sync *syncState, now time.Time) {
 	switch {
-	case sync.full && len(sync.missing) == 0:
-		o.regions = nil
+	case sync.full && !sync.missing.any():
+		o.uncovered = uncovered{}
 		o.pause.reset()
-	case sync.full || !o.lasts() && len(sync.missing) > 0:
-		o.regions = sync.missing
+	case sync.full || !o.lasts() && sync.missing.any():
+		o.uncovered = sync.missing
 		o.retryAt = now.Add(fruitlessPause + o.pause.after(nil))
 	default:
-		o.regions = union(o.regions, sync.missing)
+		o.uncovered = o.with(sync.missing)
 	}
 }
 
@@ -48,9 +64,10 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// covered reports whether the sync is known to have reached the channel's region.
+// covered reports whether the sync is known to have reached the channel, and read it.
 func (s *syncState) covered(ch *channel) bool {
-	return len(s.missing) == 0 || ch.region != "" && !slices.Contains(s.missing, ch.region)
+	_, failed := slices.BinarySearchFunc(s.missing.channels, ch.id, func(f protocol.ChannelFailure, id string) int { return cmp.Compare(f.ChannelID, id) })
+	return !failed && (len(s.missing.regions) == 0 || ch.region != "" && !slices.Contains(s.missing.regions, ch.region))
 }
 
 // seek starts a channel that the device's first sync may have missed, at its first

@@ -49,6 +49,25 @@ func TestFeedInACluster(t *testing.T) {
 				s.Fatalf("since is %v, and %v is missing", s.position().Since, s.outage.regions)
 			}
 		},
+		"a channel whose cold file cannot be read waits as a missing region does": func(s *script) {
+			failed := protocol.SyncedFrame{FailedChannels: []protocol.ChannelFailure{{ChannelID: "a"}}, AsOf: 200}
+			s.end(failed)
+			s.get(message("a", 7))
+			s.askNow("partial a:5")
+			s.end(failed)
+			s.outage.retryAt = s.now.Add(90 * time.Second)
+			s.ask("")
+			if s.position().Since != 100 || len(s.outage.channels) != 1 {
+				s.Fatalf("since is %v, and %v have failed", s.position().Since, s.outage.channels)
+			}
+			s.ask("full a:5")
+			s.get(message("a", 6))
+			s.end(protocol.SyncedFrame{AsOf: 300})
+			s.read("a6 a7")
+			if s.position().Since != 300 || s.outage.lasts() {
+				s.Fatalf("since is %v, and %v have failed", s.position().Since, s.outage.channels)
+			}
+		},
 		"a region that only one page names is missing": func(s *script) {
 			s.end(protocol.SyncedFrame{HasMore: true, MissingRegions: []string{"east"}})
 			s.ask("more")

@@ -30,8 +30,8 @@ type syncState struct {
 	paged bool
 	// asOf is that page's, which every page of one sync repeats.
 	asOf protocol.TS
-	// missing is the regions that its pages have named.
-	missing []string
+	// missing is what its pages have named as left out.
+	missing uncovered
 	// noticed is the topics of the live notices since it began.
 	noticed map[topic]bool
 	// progressed says that an event was delivered since it began.
@@ -50,7 +50,7 @@ func (f *feed) wantsSync() bool {
 	return f.syncs.awaiting == 0 && (f.hasUrgentSync() || f.outage.lasts()) && (f.fresh || f.inbox.roomy())
 }
 
-// hasUrgentSync reports whether there is more to ask for than missing regions.
+// hasUrgentSync reports whether there is more to ask for than what an outage holds back.
 func (f *feed) hasUrgentSync() bool {
 	return f.syncs.running || f.syncs.wantFull || len(f.unsettled) > 0
 }
@@ -134,7 +134,7 @@ func (f *feed) synced(page *protocol.SyncedFrame, now time.Time) {
 }
 
 func (f *feed) takePage(page *protocol.SyncedFrame) {
-	f.syncs.missing = union(f.syncs.missing, page.MissingRegions)
+	f.syncs.missing = f.syncs.missing.with(uncovered{page.MissingRegions, page.FailedChannels})
 	for i := range page.NewChannels {
 		f.found(&page.NewChannels[i])
 	}
@@ -164,7 +164,7 @@ func (f *feed) endSync(now time.Time) {
 		if !s.progressed && len(f.unsettled) > 0 {
 			s.notBefore = now.Add(fruitlessPause)
 		}
-	case len(s.missing) == 0:
+	case !s.missing.any():
 		f.fresh, f.inbox.asOf = false, s.asOf
 	case f.fresh:
 		f.fresh, f.inbox.handed.Horizon = false, max(s.asOf-clockSlack, 1)

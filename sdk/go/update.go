@@ -69,6 +69,9 @@ type Status struct {
 	// MissingRegions did not answer a sync, so their channels may be behind. The
 	// connection asks again until none is left.
 	MissingRegions []string
+	// FailedChannels are behind because a cold file cannot be read. The connection asks
+	// again in the same way.
+	FailedChannels []protocol.ChannelFailure
 	// Err is why the last attempt or socket failed, while the state is not [Connected].
 	Err error
 	// Connects counts the times that the connection has signed in.
