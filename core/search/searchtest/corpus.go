@@ -24,6 +24,10 @@ type Line struct {
 	Channel string `json:"channel"`
 	User    string `json:"user"`
 	Text    string `json:"text"`
+	// N numbers the lines of a channel, and ReplyTo is that of an earlier one.
+	N       int       `json:"n"`
+	ReplyTo *int      `json:"reply_to"`
+	Time    time.Time `json:"time"`
 }
 
 // ReadLog reads a chat log in JSON Lines, which is compressed if its name ends in .gz.
@@ -75,7 +79,7 @@ func Generated(seed uint64, count int) []Line {
 		for w := range words {
 			words[w] = vocabulary[random.IntN(1+random.IntN(len(vocabulary)))]
 		}
-		lines[i] = Line{fmt.Sprint("channel-", random.IntN(12)), fmt.Sprint("user", random.IntN(8)), strings.Join(words, " ")}
+		lines[i] = Line{Channel: fmt.Sprint("channel-", random.IntN(12)), User: fmt.Sprint("user", random.IntN(8)), Text: strings.Join(words, " ")}
 	}
 	return lines
 }
