@@ -69,7 +69,7 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	c.node = cluster.New(cluster.Config{
 		Name: c.self.Name, Region: c.self.Region, HomeRegion: config.HomeRegion, Shards: shards, Flush: c.edges.Flush, Logger: config.Logger,
 	})
-	if c.front, err = newFront(ctx, config.Config, leaves{shards, c.node, c.node, c.node.Workspaces, c.Status, c.clusterEpoch}); err != nil {
+	if c.front, err = newFront(ctx, config.Config, leaves{shards, c.node, c.node, c.node.Workspaces, c.Status, c.clusterEpoch, c.self.Name}); err != nil {
 		return nil, errors.Join(err, c.node.Close(ctx), config.Listener.Close())
 	}
 	c.server.Serve(config.Listener, func(r *link.Request) { c.node.Answer(r.Context(), uint32(r.Method), r.Body, r.Reply) }, c.edges)

@@ -33,6 +33,7 @@ type Config struct {
 	Push     PushConfig
 	Webhooks WebhooksConfig
 	Search   SearchConfig
+	Imports  ImportsConfig
 }
 
 // newShards returns the store's shards, none of them served yet.

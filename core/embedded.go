@@ -41,7 +41,7 @@ func Open(ctx context.Context, config Config) (*Embedded, error) {
 	c, backend := &Embedded{shards: shards}, &alone{Set: shards, Store: config.Store}
 	workspaces := &workspace.Workspaces{Regions: backend, Local: embeddedRegion, Home: embeddedRegion, Logger: config.Logger}
 	epoch := func(context.Context) (string, error) { return deployment.Epoch, nil }
-	if c.front, err = newFront(ctx, config, leaves{shards, backend, backend, workspaces, c.status, epoch}); err != nil {
+	if c.front, err = newFront(ctx, config, leaves{shards, backend, backend, workspaces, c.status, epoch, embeddedRegion}); err != nil {
 		return nil, err
 	}
 	var acquiring errgroup.Group

@@ -27,6 +27,8 @@ type leaves struct {
 	workspaces *workspace.Workspaces
 	status     func(context.Context) *protocol.Status
 	epoch      func(context.Context) (string, error)
+	// name is the same after a restart, and no other core's.
+	name string
 }
 
 func (l leaves) newChat(config Config, spawn func(func(context.Context))) *chat.Service {
@@ -65,7 +67,7 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.run(f.shards.ForgetOldKeys)
 	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.
-	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch} {
+	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch, f.wireImports} {
 		if err := wire(ctx, config); err != nil {
 			f.stop()
 			return nil, errors.Join(err, f.release())

@@ -31,7 +31,7 @@ const (
 // IsTransferPath reports whether a request to path may carry a file, either way.
 func IsTransferPath(path string) bool {
 	return strings.HasPrefix(path, FilesPath) || strings.HasPrefix(path, UploadsPath) || strings.HasPrefix(path, FileLinksPath) ||
-		strings.HasPrefix(path, ExportsPath)
+		strings.HasPrefix(path, ExportsPath) || strings.HasPrefix(path, ImportUploadsPath+"/")
 }
 
 // CheckFileName checks the name that an upload gives its file.

@@ -19,6 +19,7 @@ type featureFlags struct {
 	pushFlags
 	webhookFlags
 	searchFlags
+	importFlags
 }
 
 // site is where a core runs.
@@ -43,7 +44,7 @@ func (s *site) close() (err error) {
 func (f *featureFlags) configure(ctx context.Context, at *site, config *core.Config) error {
 	config.RateLimit, config.Logger = f.RateLimit, at.logger
 	for _, configure := range []func(context.Context, *site, *core.Config) error{
-		f.configurePeople, f.configureFiles, f.configureCold, f.configurePush, f.configureWebhooks, f.configureSearch,
+		f.configurePeople, f.configureFiles, f.configureCold, f.configurePush, f.configureWebhooks, f.configureSearch, f.configureImports,
 	} {
 		if err := configure(ctx, at, config); err != nil {
 			return err

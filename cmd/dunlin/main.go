@@ -42,6 +42,7 @@ type commands struct {
 	History historyCommand `cmd:"" help:"Print a channel's latest messages."`
 	Search  searchCommand  `cmd:"" help:"Find messages."`
 	Reindex reindexCommand `cmd:"" help:"Rebuild the search index from history."`
+	Import  importCommand  `cmd:"" help:"Import history from Slack."`
 	Audit   auditCommand   `cmd:"" help:"Read, export and verify the audit log."`
 	Status  statusCommand  `cmd:"" help:"Show a deployment's nodes, sessions and shards."`
 

@@ -53,6 +53,12 @@ func (e *Edit) decide(tx *Tx) (Result, error) {
 		return tx.result(false), nil
 	}
 	tx.findMentions(e.Caller, edit, m.UserId)
+	tx.appendEdit(m, was, edit)
+	return tx.result(true), nil
+}
+
+// appendEdit replaces was, the content that m has.
+func (tx *Tx) appendEdit(m message, was, edit *store.Event) {
 	edit.Previous, m.overlay.LastEdit, m.overlay.Edited = m.overlay.LastEdit, tx.Head.Seq+1, true
 	tx.appendAbout(m, edit)
 	tx.putRow(tx.ID.Edit(m.Seq), store.Encode(edit))
@@ -62,7 +68,6 @@ func (e *Edit) decide(tx *Tx) (Result, error) {
 	if m.Seq == tx.Last.GetSeq() {
 		tx.putLast(Current(m.Event, &store.Overlay{Edit: edit}))
 	}
-	return tx.result(true), nil
 }
 
 // find lets a backend edit what it posted as a member, in a DM too.

@@ -71,22 +71,31 @@ func (r *RemoveMember) decide(tx *Tx) (Result, error) {
 	if member == nil {
 		return tx.result(false), nil
 	}
+	tx.appendRemoval(member, &store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.User, UserIds: users})
+	return tx.result(true, member), nil
+}
+
+func (tx *Tx) appendRemoval(member *store.Member, event *store.Event) {
 	heir := tx.heirOf(member)
-	tx.endStay(member, tx.append(&store.Event{Type: store.EventType_MEMBER_REMOVED, UserId: r.User, UserIds: users, OwnerId: heir.GetUserId()}))
+	event.OwnerId = heir.GetUserId()
+	tx.endStay(member, tx.append(event))
 	if heir != nil {
 		tx.setOwner(heir, true)
 	}
 	tx.recheckDelivery()
-	return tx.result(true, member), nil
 }
 
 // endStay removes a member, and keeps a record of their time in the channel.
 func (tx *Tx) endStay(member *store.Member, left *store.Event) {
+	tx.recordStay(member, left)
+	tx.putMember(&store.Member{UserId: member.UserId, Removed: true})
+}
+
+func (tx *Tx) recordStay(member *store.Member, left *store.Event) {
 	user := member.UserId
 	stay := &store.Stay{JoinedSeq: member.JoinedSeq, JoinedTs: member.JoinedTs, HiddenThrough: member.HiddenThrough, LeftSeq: left.Seq, LeftTs: left.Ts}
 	tx.journalRow(tx.ID.Stays().Row(user + "\x00" + store.Number(member.JoinedSeq)).Holding(store.Encode(stay)))
 	tx.journalRow(store.PastChannels(tx.ID.Workspace, user).Row(tx.ID.ID).Holding(store.Present()))
-	tx.putMember(&store.Member{UserId: user, Removed: true})
 	tx.Head.Leaves++
 }
 

@@ -89,7 +89,7 @@ func Current(posted *store.Event, overlay *store.Overlay) *store.Event {
 		return nil
 	}
 	if overlay.GetDeleted() {
-		return &store.Event{Seq: posted.Seq, Ts: posted.Ts, Type: posted.Type, ExpiresTs: posted.ExpiresTs}
+		return &store.Event{Seq: posted.Seq, Ts: posted.Ts, Type: posted.Type, ExpiresTs: posted.ExpiresTs, Imported: posted.Imported}
 	}
 	if edit == nil {
 		return posted

@@ -59,14 +59,18 @@ func (p *Post) decide(tx *Tx) (Result, error) {
 	if err := place(tx, event); err != nil {
 		return Result{}, err
 	}
-	for _, file := range event.Files {
-		tx.putRow(tx.ID.Files().Row(file.Id), []byte(store.Number(event.Seq)))
-	}
+	tx.indexFiles(event)
 	if tx.Info.Temporary {
 		tx.noteSender(p.Caller, event)
 	}
 	delete(tx.typing, event.UserId)
 	return tx.result(true), nil
+}
+
+func (tx *Tx) indexFiles(post *store.Event) {
+	for _, file := range post.Files {
+		tx.putRow(tx.ID.Files().Row(file.Id), []byte(store.Number(post.Seq)))
+	}
 }
 
 func (p *Post) check(tx *Tx) error {

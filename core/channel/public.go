@@ -85,7 +85,7 @@ func PublicEvent(channelID string, stored *store.Event) protocol.Event {
 
 // Stub returns what stands for an event that may not be seen.
 func Stub(channelID string, stored *store.Event) protocol.Event {
-	return protocol.Event{Type: protocol.TypeStub, Message: protocol.Message{ChannelID: channelID, Seq: stored.Seq, TS: protocol.TS(stored.Ts)}}
+	return protocol.Event{Type: protocol.TypeStub, Message: protocol.Message{ChannelID: channelID, Seq: stored.Seq, TS: protocol.TS(stored.Ts), Imported: stored.Imported}}
 }
 
 // Subject returns the seq of the message that an event is or concerns, or zero.

@@ -46,11 +46,22 @@ func (p *Post) placeInThread(tx *Tx, reply *store.Event) error {
 	if err != nil {
 		return err
 	}
-	thread := cmp.Or(root.overlay.Thread, new(store.Thread))
-	joining := tx.drawnIn(root, thread, reply)
+	joining := tx.drawnIn(root, reply)
 	if err := cmp.Or(tx.checkSamePeriod(root, "replied to"), tx.doneReading()); err != nil {
 		return err
 	}
+	tx.appendReply(root, reply)
+	for _, user := range joining {
+		tx.putFollow(user, root, &store.Follow{Following: true, ReadSeq: reply.Previous, ReadNumber: reply.ReplyNumber - 1})
+	}
+	if tx.Members[reply.UserId] != nil {
+		tx.putFollow(reply.UserId, root, &store.Follow{Following: true, ReadSeq: reply.Seq, ReadNumber: reply.ReplyNumber})
+	}
+	return nil
+}
+
+func (tx *Tx) appendReply(root message, reply *store.Event) {
+	thread := cmp.Or(root.overlay.Thread, new(store.Thread))
 	thread.Posted++
 	thread.Count++
 	reply.Type, reply.ThreadSeq, reply.ThreadTs = store.EventType_REPLY, root.Seq, root.Ts
@@ -65,20 +76,13 @@ func (p *Post) placeInThread(tx *Tx, reply *store.Event) error {
 	root.overlay.Thread = thread
 	tx.putOverlay(root)
 	tx.journalRow(tx.ID.Replies(root.Ts).Numbered(reply.Seq).Holding([]byte(store.Number(root.Seq))))
-	for _, user := range joining {
-		tx.putFollow(user, root, &store.Follow{Following: true, ReadSeq: reply.Previous, ReadNumber: reply.ReplyNumber - 1})
-	}
-	if tx.Members[reply.UserId] != nil {
-		tx.putFollow(reply.UserId, root, &store.Follow{Following: true, ReadSeq: reply.Seq, ReadNumber: reply.ReplyNumber})
-	}
-	return nil
 }
 
 // drawnIn returns the other members whom a reply makes follow its thread: those whom
 // it mentions, and at the first reply the root's author, unless they have chosen.
-func (tx *Tx) drawnIn(root message, thread *store.Thread, reply *store.Event) (users []string) {
+func (tx *Tx) drawnIn(root message, reply *store.Event) (users []string) {
 	candidates := reply.UserIds
-	if thread.Posted == 0 && root.UserId != reply.UserId {
+	if root.overlay.Thread.GetPosted() == 0 && root.UserId != reply.UserId {
 		candidates = distinct(append(slices.Clone(candidates), root.UserId))
 	}
 	for _, user := range candidates {

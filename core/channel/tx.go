@@ -30,6 +30,8 @@ type Tx struct {
 	// Change is nil until something changes.
 	Change  *store.Change
 	Notices []Notice
+	// Imports says that Change is an import's alone, whose events are not sent live.
+	Imports bool
 	// Bytes is about the size of Change.
 	Bytes int
 	// Usage is how Change alters the workspace's.

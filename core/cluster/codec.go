@@ -27,6 +27,7 @@ var commandsByName = map[string]reflect.Type{
 	"destroy":         reflect.TypeFor[channel.Destroy](),
 	"edit":            reflect.TypeFor[channel.Edit](),
 	"expire":          reflect.TypeFor[channel.Expire](),
+	"import":          reflect.TypeFor[channel.Import](),
 	"move_cursor":     reflect.TypeFor[channel.MoveCursor](),
 	"move":            reflect.TypeFor[channel.Move](),
 	"pin":             reflect.TypeFor[channel.Pin](),

@@ -37,7 +37,9 @@ func (b *Batch) Announce(sessions *directory.Directory, audience *Audience, tx *
 	b.stream = tx.ID.Hash() | 1 // zero is for replies
 	defer func() { b.stream = 0 }()
 	a := announcement{b, sessions, audience, tx}
-	if events := tx.Change.GetEvents(); len(events) > 0 {
+	if tx.Imports {
+		*audience = Audience{}
+	} else if events := tx.Change.GetEvents(); len(events) > 0 {
 		a.sendEvents(events)
 	}
 	// Notices for everyone go in one delivery, which keeps the order of those about one user.

@@ -194,11 +194,11 @@ func (s *Service) deleteUnlisted(ctx context.Context, f *file) error {
 	deleting.SetLimit(parallelReads)
 	for found, err := range s.Objects.List(ctx, f.objectPrefix()) {
 		if err != nil {
-			return s.storageError(errors.Join(err, deleting.Wait()))
+			return s.StorageError(errors.Join(err, deleting.Wait()))
 		}
 		if !listed[found.Key] {
 			deleting.Go(func() error { return s.Objects.Delete(ctx, found.Key) })
 		}
 	}
-	return s.storageError(deleting.Wait())
+	return s.StorageError(deleting.Wait())
 }

@@ -71,7 +71,7 @@ func (s *Service) Download(w http.ResponseWriter, r *http.Request, c channel.Cal
 	content := s.open(r.Context(), f.ref, parts)
 	defer content.Close()
 	http.ServeContent(response, r, "", time.Time{}, content)
-	switch err := s.storageError(content.failure); {
+	switch err := s.StorageError(content.failure); {
 	case response.started: // if it ended early, the client sees less than the length it was told
 		return nil
 	case err != nil:

@@ -96,8 +96,8 @@ func (s *Service) checkServes(region string) error {
 	return nil
 }
 
-// storageError returns what a client is told of the object store's error.
-func (s *Service) storageError(err error) error {
+// StorageError returns what a client is told of the object store's error.
+func (s *Service) StorageError(err error) error {
 	_, meantForClients := errors.AsType[*protocol.Error](err)
 	switch {
 	case err == nil || meantForClients || errors.Is(err, context.Canceled):

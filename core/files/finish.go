@@ -20,7 +20,7 @@ func (s *Service) finish(ctx context.Context, r ref, next *record) error {
 	defer content.Close()
 	detected, err := mimetype.DetectReader(content)
 	if err != nil {
-		return s.storageError(err)
+		return s.StorageError(err)
 	}
 	next.Finished, next.File.ContentType = true, detected.String()
 
@@ -28,7 +28,7 @@ func (s *Service) finish(ctx context.Context, r ref, next *record) error {
 	defer cancel()
 	found, err := s.previews.Make(previewing, next.File.ContentType, content)
 	if content.failure != nil {
-		return s.storageError(content.failure)
+		return s.StorageError(content.failure)
 	}
 	if err != nil {
 		s.Logger.Debug("an image gets no thumbnail", "file", r.id, "error", err)

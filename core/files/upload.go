@@ -158,7 +158,7 @@ func (s *Service) addPart(ctx context.Context, r ref, next *record, content io.R
 func (s *Service) put(ctx context.Context, r ref, content io.Reader) (o object, err error) {
 	o.Name = randomName(objectNameChars)
 	o.Size, err = s.Objects.Put(ctx, r.key(o), content)
-	return o, s.storageError(err)
+	return o, s.StorageError(err)
 }
 
 // commit stores next in place of f. If another writer came first, the objects that only

@@ -78,7 +78,7 @@ func (s *Service) planIn(ctx context.Context, brief *channel.View, events *job) 
 			return err
 		}
 		for _, event := range page {
-			if event.Type == protocol.TypeMessage && s.Chat.Now().Sub(event.TS.Time()) < maxAge {
+			if event.Type == protocol.TypeMessage && !event.Imported && s.Chat.Now().Sub(event.TS.Time()) < maxAge {
 				if !toAll {
 					if members, err = s.mentioned(ctx, view, &event); err != nil {
 						return err

@@ -45,6 +45,7 @@ type Config struct {
 	PushServices
 	WebhooksServices
 	SearchServices
+	ImportsServices
 }
 
 // API is the REST API.
@@ -165,7 +166,7 @@ func (c *call) noteActivity(who origin, r route) {
 }
 
 func (c *call) exchangeJSON(who origin, r route) (err error) {
-	if c.body, err = readBody(c.writer, c.request); err != nil {
+	if c.body, err = readBody(c.writer, c.request, protocol.MaxBodyBytes); err != nil {
 		return err
 	}
 	c.noteActivity(who, r)
@@ -189,9 +190,9 @@ func wrongMethod(w http.ResponseWriter, r *http.Request, routes []route) error {
 	return protocol.Errorf(protocol.CodeWrongMethod, "this route takes %s, not %.20s", allowed, r.Method)
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength <= protocol.MaxBodyBytes {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxBodyBytes))
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	if r.ContentLength <= limit {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 		if err == nil {
 			return body, nil
 		}
@@ -199,5 +200,5 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 			return nil, protocol.Errorf(protocol.CodeTimeout, "the body did not arrive whole")
 		}
 	}
-	return nil, protocol.Errorf(protocol.CodeTooLarge, "the body is over %d bytes", protocol.MaxBodyBytes)
+	return nil, protocol.Errorf(protocol.CodeTooLarge, "the body is over %d bytes", limit)
 }

@@ -67,7 +67,9 @@ func (f *follower) attempt(ctx context.Context, hook workspace.Webhook, l *lane,
 		return waiting.through, false, nil // the channel has been destroyed
 	}
 	inLead := hook.Run > 0 && waiting.since < shard.Position(hook.From)
-	i := slices.IndexFunc(events, func(e protocol.Event) bool { return wants(hook.EventTypes, e.Type) && (!inLead || e.TS >= hook.From) })
+	i := slices.IndexFunc(events, func(e protocol.Event) bool {
+		return !e.Imported && wants(hook.EventTypes, e.Type) && (!inLead || e.TS >= hook.From)
+	})
 	if i < 0 {
 		return events[len(events)-1].Seq, false, nil
 	}

@@ -12,6 +12,12 @@ func Memory(pid int) (int64, error) {
 	return kibibytes << 10, err
 }
 
+// PeakMemory returns the most that it has had.
+func PeakMemory(pid int) (int64, error) {
+	kibibytes, err := procField(pid, "status", "VmHWM:")
+	return kibibytes << 10, err
+}
+
 // BytesWritten returns all that it has written, to files and to sockets.
 func BytesWritten(pid int) (int64, error) { return procField(pid, "io", "wchar:") }
 
