@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/dunlin-im/dunlin/core/region"
+	"github.com/dunlin-im/dunlin/tiering/export"
 	"github.com/dunlin-im/dunlin/tiering/mover"
 )
 
@@ -18,6 +19,7 @@ type Config struct {
 	// Name is this node's. It is the same after a restart.
 	Name  string
 	Mover mover.Config
+	Export export.Limits
 }
 
 // tasks returns what runs for as long as the role does.
@@ -26,6 +28,7 @@ func tasks(r *region.Region, config Config) []func(context.Context) {
 	return []func(context.Context){
 		moving.Serve,
 		moving.KeepSchedule,
+		export.Exporter{Region: r, Name: config.Name, Limits: config.Export}.Run,
 	}
 }
 

@@ -48,6 +48,8 @@ type commands struct {
 
 	Retention retentionCommand `cmd:"" group:"Retention and compliance:" help:"Say how long messages are kept."`
 	Hold      holdCommand      `cmd:"" group:"Retention and compliance:" help:"Place and release legal holds."`
+	Export    exportCommand    `cmd:"" group:"Retention and compliance:" help:"Export history, with a signed manifest."`
+	Verify    verifyCommand    `cmd:"" group:"Retention and compliance:" help:"Check an export against its manifest."`
 
 	Edge    edgeCommand    `cmd:"" group:"In a cluster:" help:"Run an edge, where clients connect."`
 	Core    coreCommand    `cmd:"" group:"In a cluster:" help:"Run a core, which orders and stores a region's channels."`

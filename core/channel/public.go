@@ -25,6 +25,9 @@ var frameTypes = [...]protocol.FrameType{
 	store.EventType_MEMBER_REMOVED:   protocol.TypeMemberRemoved,
 }
 
+// FrameTypeOf returns what clients call an event's type.
+func FrameTypeOf(stored *store.Event) protocol.FrameType { return frameTypes[stored.Type] }
+
 // publicContent returns the fields that a message and an event have in common.
 func publicContent(channelID string, stored *store.Event) protocol.Message {
 	m := protocol.Message{

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/holds"
 	"github.com/dunlin-im/dunlin/core/jobs"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/region"
@@ -77,7 +78,7 @@ func (s Service) orderFor(ctx context.Context, w *workspace.Workspace, request *
 	views, err := s.Views(ctx, w.ID(), request.Channels)
 	for i := 0; i < len(views) && err == nil; i++ {
 		if views[i].Info == nil {
-			err = protocol.Errorf(protocol.CodeNotFound, "there is no channel with the id %q", request.Channels[i])
+			err = region.NoChannel(request.Channels[i])
 		}
 	}
 	return order, err
@@ -85,15 +86,10 @@ func (s Service) orderFor(ctx context.Context, w *workspace.Workspace, request *
 
 // addHold widens a request's users and channels to a hold's, and narrows its dates.
 func (s Service) addHold(ctx context.Context, w *workspace.Workspace, r *protocol.ExportRequest) error {
-	if err := w.Reread(ctx); err != nil {
+	hold, err := holds.Holds{Region: s.Region, Workspace: w}.Find(ctx, r.Hold)
+	if err != nil {
 		return err
 	}
-	holds := w.Record().Policy.OrDefault().Holds
-	i := slices.IndexFunc(holds, func(hold protocol.Hold) bool { return hold.Matter == r.Hold })
-	if i < 0 {
-		return protocol.Errorf(protocol.CodeNotFound, "no hold for the matter %.80q is in force", r.Hold)
-	}
-	hold := holds[i]
 	r.Users, r.Channels = union(r.Users, hold.Users), union(r.Channels, hold.Channels)
 	if r.All = r.All || hold.All; r.All {
 		r.Users, r.Channels = nil, nil

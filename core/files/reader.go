@@ -58,7 +58,7 @@ func (r *reader) Read(p []byte) (n int, err error) {
 	}
 	if errors.Is(err, io.EOF) {
 		if err = nil; r.bodyAt != r.bodyEnd {
-			err = fmt.Errorf("an object of file %s is shorter than its record says", r.ref.id)
+			err = fmt.Errorf("file %s: %w", r.ref.id, ErrShort)
 		}
 	}
 	r.failure = err

@@ -82,6 +82,12 @@ func (s *Service) Devices(ctx context.Context, who protocol.Identity) (*protocol
 	return listOf(devices), err
 }
 
+// Registered is [Service.Devices] for a node that sends no pushes.
+func Registered(ctx context.Context, home store.Registry, user people.ID) ([]protocol.Device, error) {
+	devices, err := people.Read[[]device](ctx, home, user.Record(devicesRecord))
+	return listOf(devices).Devices, err
+}
+
 // Register has pushes sent to one of a user's devices, and no longer to whoever had its
 // address before. After an error, repeat it.
 func (s *Service) Register(ctx context.Context, who protocol.Bearer, name string, request *protocol.RegisterDeviceRequest) (_ *protocol.Device, err error) {

@@ -72,8 +72,8 @@ const (
 	WaypointEvery = 32
 	// GapBits is the size, as a power of two, of the stretch of seqs in one row of gaps.
 	GapBits = 11
-	// overlayBits bounds a partition of overlays in the same way.
-	overlayBits = 16
+	// OverlayBits bounds a partition of overlays in the same way.
+	OverlayBits = 16
 )
 
 func (id ChannelID) partition(letter, rest string) Partition {
@@ -85,13 +85,13 @@ func (id ChannelID) Waypoints(bucket uint64) Partition { return id.partition("w"
 
 // Overlay names a message's [Overlay].
 func (id ChannelID) Overlay(seq uint64) RowKey {
-	return id.partition("o", Number(seq>>overlayBits)).Numbered(seq)
+	return id.partition("o", Number(seq>>OverlayBits)).Numbered(seq)
 }
 
 // Edit names a message's latest MESSAGE_EDITED. It stays when the message is deleted, or
 // a reader who had just found the message edited would show its first text.
 func (id ChannelID) Edit(seq uint64) RowKey {
-	return id.partition("d", Number(seq>>overlayBits)).Numbered(seq)
+	return id.partition("d", Number(seq>>OverlayBits)).Numbered(seq)
 }
 
 // Gaps is seq >> GapBits → the [Gaps] that hold the deleted messages with those seqs, in

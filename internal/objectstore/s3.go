@@ -23,6 +23,8 @@ type S3Config struct {
 	AccessKey, SecretKey string
 	// Region is the one that requests are signed for. If empty, the bucket is asked.
 	Region string
+	// Prefix, which may be any text, is put before every key.
+	Prefix string
 }
 
 // S3 is a [Store] in a bucket.
@@ -30,6 +32,7 @@ type S3 struct {
 	client    minio.Core
 	transport *http.Transport
 	bucket    string
+	prefix    string
 }
 
 var _ Store = (*S3)(nil)
@@ -53,7 +56,7 @@ func OpenS3(ctx context.Context, config S3Config) (*S3, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the S3 client: %w", err)
 	}
-	s := &S3{client: *client, transport: transport, bucket: config.Bucket}
+	s := &S3{client: *client, transport: transport, bucket: config.Bucket, prefix: config.Prefix}
 	if exists, err := client.BucketExists(ctx, config.Bucket); !exists {
 		s.Close()
 		return nil, fmt.Errorf("open the S3 bucket %q at %s: %w", config.Bucket, endpoint.Host, cmp.Or(err, errors.New("it does not exist")))
@@ -81,7 +84,7 @@ func (s *S3) Put(ctx context.Context, key string, content io.Reader) (int64, err
 	defer spool.Close()
 	size, err := io.Copy(spool, content)
 	if err == nil {
-		_, err = s.client.Client.PutObject(ctx, s.bucket, key, io.NewSectionReader(spool, 0, size), size, minio.PutObjectOptions{})
+		_, err = s.client.Client.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(spool, 0, size), size, minio.PutObjectOptions{})
 	}
 	if err != nil {
 		return 0, fmt.Errorf("store an object: %w", s3Error(diskError(err)))
@@ -95,7 +98,7 @@ func (s *S3) Read(ctx context.Context, key string, offset, length int64) (io.Rea
 	if err := errors.Join(checkKey(key), options.SetRange(offset, offset+length-1)); err != nil {
 		return nil, err
 	}
-	body, _, _, err := s.client.GetObject(ctx, s.bucket, key, options)
+	body, _, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+key, options)
 	if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		return http.NoBody, nil
 	}
@@ -110,7 +113,7 @@ func (s *S3) Delete(ctx context.Context, key string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	if err := s.client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{}); err != nil {
+	if err := s.client.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{}); err != nil {
 		return fmt.Errorf("delete %s: %w", key, err)
 	}
 	return nil
@@ -123,12 +126,12 @@ func (s *S3) List(ctx context.Context, prefix string) iter.Seq2[Object, error] {
 			yield(Object{}, err)
 			return
 		}
-		for found := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix}) {
+		for found := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix + prefix}) {
 			if found.Err != nil {
 				yield(Object{}, fmt.Errorf("list %s: %w", prefix, found.Err))
 				return
 			}
-			if !strings.HasSuffix(found.Key, "/") && !yield(Object{Key: found.Key, Size: found.Size}, nil) {
+			if !strings.HasSuffix(found.Key, "/") && !yield(Object{Key: found.Key[len(s.prefix):], Size: found.Size}, nil) {
 				return
 			}
 		}

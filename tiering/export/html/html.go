@@ -1,0 +1,105 @@
+// Package html writes an export as pages that can be read and printed offline.
+//
+// Invariant: a page has no script and fetches nothing, and all that users wrote is escaped.
+package html
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"sync"
+	"time"
+
+	"github.com/dunlin-im/dunlin/tiering/export/record"
+)
+
+// A page ends at either bound.
+const pageEvents, pageWeight = 2000, 8 << 20
+
+const momentLayout = "2006-01-02 15:04:05 -07:00"
+
+//go:embed frame.html
+var frameText string
+
+var frames = sync.OnceValue(func() *template.Template {
+	moment := func(t time.Time) string { return t.Format(momentLayout) }
+	return template.Must(template.New("").Funcs(template.FuncMap{"moment": moment}).Parse(frameText))
+})
+
+// frame is what the templates are given.
+type frame struct {
+	Part  *record.Part
+	Title string
+	// Channel, Previous and Next are a page's, and Pages the index's.
+	Channel        *record.Conversation
+	Previous, Next string
+	Pages          []listing
+}
+
+// listing is a page's line in the index.
+type listing struct {
+	Path, Title, ChannelID string
+	First, Last            time.Time
+	Events                 int
+}
+
+type writer struct {
+	part    record.Part
+	channel *record.Conversation
+	pages   []listing
+	// events are the next page's, and previous the path of the channel's page before it.
+	events   []*record.Event
+	weight   int
+	previous string
+}
+
+// New starts a part.
+func New(part record.Part) record.Writer { return &writer{part: part} }
+
+func (w *writer) Begin(ctx context.Context, c *record.Conversation) error {
+	err := w.endPage(ctx, "")
+	w.channel, w.previous = c, ""
+	return err
+}
+
+func (w *writer) Write(ctx context.Context, events []record.Event) error {
+	for i := range events {
+		if len(w.events) == pageEvents || w.weight >= pageWeight {
+			if err := w.endPage(ctx, w.pathOf(len(w.pages)+2)); err != nil {
+				return err
+			}
+		}
+		w.events, w.weight = append(w.events, &events[i]), w.weight+events[i].Weight()
+	}
+	return nil
+}
+
+func (w *writer) pathOf(number int) string {
+	return fmt.Sprintf("%05d-%s.html", number, record.Slug(w.channel.Title()))
+}
+
+func (w *writer) endPage(ctx context.Context, next string) error {
+	if len(w.events) == 0 {
+		return nil
+	}
+	listed := listing{w.pathOf(len(w.pages) + 1), w.channel.Title(), w.channel.ID, w.events[0].Time, w.events[len(w.events)-1].Time, len(w.events)}
+	file := w.part.Create(listed.Path)
+	err := frames().ExecuteTemplate(file, "page", frame{Part: &w.part, Title: listed.Title, Channel: w.channel, Previous: w.previous, Next: next})
+	rows := page{to: file, channel: w.channel, zone: w.part.Zone, events: w.events}
+	err = errors.Join(err, rows.writeEvents(ctx))
+	if w.previous == "" && !w.channel.Continued {
+		err = errors.Join(err, rows.writeMembers())
+	}
+	w.pages, w.previous, w.events, w.weight = append(w.pages, listed), listed.Path, nil, 0
+	return errors.Join(err, file.Close())
+}
+
+func (w *writer) Close(ctx context.Context) error {
+	if err := w.endPage(ctx, ""); err != nil {
+		return err
+	}
+	file := w.part.Create("index.html")
+	return errors.Join(frames().ExecuteTemplate(file, "index", frame{Part: &w.part, Title: "Channels", Pages: w.pages}), file.Close())
+}
