@@ -7,6 +7,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -30,16 +31,16 @@ const (
 	purgeTimeout = 10 * time.Second
 )
 
-// Limits say where a part ends. It goes a little past the one that it reaches.
+// Limits say where a part ends. It goes a little past the one that it reaches. Zero takes the default.
 type Limits struct {
 	Events, Bytes int64
 	// Channels and Entries bound its manifest: the latter its ranges, files and missing attachments.
 	Channels, Entries int
 }
 
-// DefaultLimits keep a table within a spreadsheet's rows, and the work that a restart repeats to seconds.
-func DefaultLimits() Limits {
-	return Limits{Events: 250_000, Bytes: 256 << 20, Channels: 2000, Entries: 50_000}
+// orDefaults keeps a table within a spreadsheet's rows, and the work that a restart repeats to seconds.
+func (l Limits) orDefaults() Limits {
+	return Limits{cmp.Or(l.Events, 250_000), cmp.Or(l.Bytes, 256<<20), cmp.Or(l.Channels, 2000), cmp.Or(l.Entries, 50_000)}
 }
 
 // Exporter does a region's share of exports.
@@ -52,6 +53,7 @@ type Exporter struct {
 
 // Run does exports, and deletes those that have expired, until ctx ends.
 func (e Exporter) Run(ctx context.Context) {
+	e.Limits = e.Limits.orDefaults()
 	swept := make(chan struct{})
 	go func() {
 		defer close(swept)

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	batchEvents, batchBytes = 1000, 4 << 20
+	// A batch is longer than a client's page, by which the cold reader knows to read ahead.
+	batchEvents, batchBytes = 2 * protocol.MaxPageItems, 4 << 20
 	// A read is given up once it has failed steadyTries times while the channel stood still.
 	steadyTries, mostTries = 3, 50
 	retryPause             = 20 * time.Millisecond
