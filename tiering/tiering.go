@@ -17,8 +17,8 @@ import (
 // Config configures [Start].
 type Config struct {
 	// Name is this node's. It is the same after a restart.
-	Name  string
-	Mover mover.Config
+	Name   string
+	Mover  mover.Config
 	Export export.Limits
 }
 

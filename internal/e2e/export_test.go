@@ -103,15 +103,16 @@ func (s exportServer) storedExports() (objects int) {
 	return objects
 }
 
-// coldReads returns the cold files that an export reads, when no node has any cached.
-func (s exportServer) coldReads(request protocol.ExportRequest) (exported, map[string]objectstore.Store) {
-	s.restart()
-	s.watch.cold.Clear()
-	got, read := s.exporter().export(request), make(map[string]objectstore.Store)
-	for key, objects := range s.watch.cold.Range {
-		read[key.(string)] = objects.(objectstore.Store)
+// wantExactly checks an export's fates in a cold channel, and that it read no event that it left out.
+func (s exportServer) wantExactly(scope protocol.Scope, channelID, fates string) {
+	s.t.Helper()
+	s.watch.coldSeqs.Clear()
+	s.exporter().export(protocol.ExportRequest{Scope: scope}).wantFates(channelID, fates)
+	for i, fate := range fates {
+		if _, read := s.watch.coldSeqs.Load(uint64(i + 1)); read != (fate == 'x') {
+			s.t.Errorf("seq %d of %q was read from cold storage: %t", i+1, fates, read)
+		}
 	}
-	return got, read
 }
 
 func testExportCoversItsScopeAndReadsNoMore(t *testing.T, s exportServer) {
@@ -132,27 +133,20 @@ func testExportCoversItsScopeAndReadsNoMore(t *testing.T, s exportServer) {
 	nextMonth()
 	say(alice, "march") // 5
 	nextMonth()
-	must(s.backend().AddMembers(ctx, "c", "carol"))(t)                             // 6
-	must(alice.Edit(ctx, first, protocol.EditRequest{Text: new("in april")}))(t)   // 7
-	must(alice.Edit(ctx, early, protocol.EditRequest{Text: new("unrelated")}))(t)  // 8
-	must(carol.React(ctx, last, "eyes"))(t)                                        // 9
-	say(carol, "her own")                                                          // 10
-	must(carol.Unreact(ctx, last, "eyes"))(t)                                      // 11
-	must(alice.Edit(ctx, first, protocol.EditRequest{Text: new("once more")}))(t)  // 12
-	must(alice.Delete(ctx, last))(t)                                               // 13
+	must(s.backend().AddMembers(ctx, "c", "carol"))(t)                            // 6
+	must(alice.Edit(ctx, first, protocol.EditRequest{Text: new("in april")}))(t)  // 7
+	must(alice.Edit(ctx, early, protocol.EditRequest{Text: new("unrelated")}))(t) // 8
+	must(carol.React(ctx, last, "eyes"))(t)                                       // 9
+	say(carol, "her own")                                                         // 10
+	must(carol.Unreact(ctx, last, "eyes"))(t)                                     // 11
+	must(alice.Edit(ctx, first, protocol.EditRequest{Text: new("once more")}))(t) // 12
+	must(alice.Delete(ctx, last))(t)                                              // 13
 	nextMonth()
 
 	february := protocol.Scope{Channels: []string{"c"}, From: first.TS, To: last.TS}
-	got, read := s.coldReads(protocol.ExportRequest{Scope: february})
-	// January's file may be asked where the month starts. March's has no cause to be read.
-	if got.wantFates("c", "--xx--x-x-xxx"); len(read) == 0 || len(read) > 3 || got.fates("other") != "" {
-		t.Errorf("one month's export read %d of the channel's 4 files", len(read))
-	}
+	s.wantExactly(february, "c", "--xx--x-x-xxx")
 	carols := protocol.Scope{Users: []string{"carol"}}
-	got, read = s.coldReads(protocol.ExportRequest{Scope: carols})
-	if got.wantFates("c", "-----xxxxxxxx"); len(read) != 1 {
-		t.Errorf("one custodian's export read %d files", len(read))
-	}
+	s.wantExactly(carols, "c", "-----xxxxxxxx")
 	own := counsel.export(protocol.ExportRequest{Scope: carols, AccessRequest: true})
 	if own.wantFates("c", "-----x--xxx--"); strings.Contains(own.read("*.jsonl"), "alice") || !strings.Contains(own.read("user.json"), "carol@example.com") {
 		t.Errorf("her own data is %s%s", own.read("*.jsonl"), own.read("user.json"))
@@ -171,16 +165,17 @@ func testExportCoversItsScopeAndReadsNoMore(t *testing.T, s exportServer) {
 		}
 	}
 
-	for key, objects := range read {
-		check(t, objects.Delete(ctx, key))
+	say(alice, "still hot")
+	for key, objects := range s.watch.cold.Range {
+		check(t, objects.(objectstore.Store).Delete(ctx, key.(string)))
 	}
 	s.restart()
 	failed := counsel.awaitExport(must(counsel.CreateExport(ctx, protocol.ExportRequest{Format: protocol.FormatJSONL}))(t).ID)
-	got = counsel.downloadExport(failed.ID)
+	got := counsel.downloadExport(failed.ID)
 	if _, err := manifest.Verify(got, ""); failed.State != protocol.JobFailed || !errors.Is(err, manifest.ErrIncomplete) {
 		t.Errorf("without a cold file, the export is %s, and verifying gives %v", failed.State, err)
 	}
-	got.wantFates("c", "xxxxx!!!!!!!!")
+	got.wantFates("c", "!!!!!!!!!!!!!x")
 }
 
 // holdPart makes the nth part from now wait until it is released, or its worker stops.

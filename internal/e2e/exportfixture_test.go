@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
@@ -21,6 +22,7 @@ import (
 	"github.com/dunlin-im/dunlin/tiering/export"
 	"github.com/dunlin-im/dunlin/tiering/export/manifest"
 	"github.com/dunlin-im/dunlin/tiering/export/record"
+	"github.com/dunlin-im/dunlin/tiering/parquetv1"
 )
 
 // exportServer has small parts, and watches its object storage.
@@ -32,8 +34,11 @@ type exportServer struct {
 type exportWatch struct {
 	// beforePart, if set, runs before a part's content is stored, and can fail that.
 	beforePart atomic.Pointer[func(context.Context) error]
-	// cold has the keys that have been read, other than exports' and attachments'.
-	cold sync.Map
+	// cold has the storage of each cold file that has been read, by key, and coldBytes how much was.
+	cold      sync.Map
+	coldBytes atomic.Int64
+	// coldSeqs has the seq of each cold event that has been read.
+	coldSeqs sync.Map
 }
 
 type exportObjects struct {
@@ -51,10 +56,29 @@ func (o exportObjects) Put(ctx context.Context, key string, content io.Reader) (
 }
 
 func (o exportObjects) Read(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	if !strings.HasPrefix(key, "exports/") && !strings.HasPrefix(key, "files/") {
+	if strings.HasPrefix(key, "history/") {
 		o.cold.Store(key, o.Store)
+		o.coldBytes.Add(length)
 	}
 	return o.Store.Read(ctx, key, offset, length)
+}
+
+type exportArchive struct {
+	*parquetv1.Archive
+	*exportWatch
+}
+
+func (a exportArchive) ColdEvents(ctx context.Context, id store.ChannelID, file *store.ColdFile, r store.Range) ([]*store.Event, error) {
+	events, err := a.Archive.ColdEvents(ctx, id, file, r)
+	for _, event := range events {
+		a.coldSeqs.Store(event.Seq, true)
+	}
+	return events, err
+}
+
+func (w *exportWatch) wrap(s *server, config *core.Config) {
+	config.Files.Objects = exportObjects{config.Files.Objects, w}
+	config.Archive = exportArchive{parquetv1.NewArchive(config.Files.Objects, 0, s.logger), w}
 }
 
 func exportFeature(name string, test func(*testing.T, exportServer)) feature {
@@ -63,7 +87,7 @@ func exportFeature(name string, test func(*testing.T, exportServer)) feature {
 		watch := new(exportWatch)
 		watches.Store(s, watch)
 		s.configureTiering = func(_ string, config *tiering.Config) { config.Export = export.Limits{Events: 7} }
-		return func(_ string, config *core.Config) { config.Files.Objects = exportObjects{config.Files.Objects, watch} }
+		return func(_ string, config *core.Config) { watch.wrap(s, config) }
 	}, test: func(t *testing.T, s *server) {
 		watch, _ := watches.LoadAndDelete(s)
 		test(t, exportServer{s, watch.(*exportWatch)})

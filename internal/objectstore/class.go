@@ -26,7 +26,7 @@ func (s *S3) SetClass(ctx context.Context, key, class string) error {
 		return err
 	}
 	headers := map[string]string{"x-amz-storage-class": class, "x-amz-metadata-directive": "REPLACE"}
-	if _, err := s.client.CopyObject(ctx, s.bucket, key, s.bucket, key, headers, minio.CopySrcOptions{}, minio.PutObjectOptions{}); err != nil {
+	if _, err := s.client.CopyObject(ctx, s.bucket, s.prefix+key, s.bucket, s.prefix+key, headers, minio.CopySrcOptions{}, minio.PutObjectOptions{}); err != nil {
 		return fmt.Errorf("change the class of %s: %w", key, s3Error(err))
 	}
 	return nil
