@@ -39,10 +39,11 @@ func (l leaves) newChat(config Config, spawn func(func(context.Context))) *chat.
 // the same in both deployments.
 type front struct {
 	leaves
-	chat    *chat.Service
-	sockets *socket.Server
-	api     *rest.API
-	region  *region.Region
+	chat      *chat.Service
+	sockets   *socket.Server
+	api       *rest.API
+	region    *region.Region
+	compactor *region.Compactor
 
 	running context.Context // ends the tasks
 	cancel  context.CancelFunc
@@ -67,7 +68,7 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.run(f.shards.ForgetOldKeys)
 	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.
-	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch, f.wireImports} {
+	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch, f.wireErasure, f.wireImports} {
 		if err := wire(ctx, config); err != nil {
 			f.stop()
 			return nil, errors.Join(err, f.release())

@@ -27,6 +27,8 @@ func (f *front) wireRegion(_ context.Context, config Config) error {
 	owner := region.NewOwner(f.region, f.shards)
 	f.run(owner.KeepPolicies)
 	f.follow(owner.Follow)
+	f.compactor = region.NewCompactor(f.region, f.shards)
+	f.run(f.compactor.Run)
 	return nil
 }
 

@@ -34,6 +34,7 @@ func (f *front) wireSearch(ctx context.Context, config Config) error {
 		f.follow(indexer.Follow)
 		f.run(indexer.Publish)
 		f.run(indexer.Tend)
+		f.compactor.Steps = append(f.compactor.Steps, indexer.Compact)
 	}
 	f.api.Search = search.NewService(f.chat, f.peers, indexer)
 	return nil

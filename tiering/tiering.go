@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/dunlin-im/dunlin/core/region"
+	"github.com/dunlin-im/dunlin/tiering/erasure"
 	"github.com/dunlin-im/dunlin/tiering/export"
 	"github.com/dunlin-im/dunlin/tiering/mover"
 )
@@ -29,6 +30,7 @@ func tasks(r *region.Region, config Config) []func(context.Context) {
 		moving.Serve,
 		moving.KeepSchedule,
 		export.Exporter{Region: r, Name: config.Name, Limits: config.Export}.Run,
+		erasure.Eraser{Region: r, Name: config.Name, Purge: moving.Purge}.Run,
 	}
 }
 

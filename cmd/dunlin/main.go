@@ -48,6 +48,7 @@ type commands struct {
 
 	Retention retentionCommand `cmd:"" group:"Retention and compliance:" help:"Say how long messages are kept."`
 	Hold      holdCommand      `cmd:"" group:"Retention and compliance:" help:"Place and release legal holds."`
+	Erase     eraseCommand     `cmd:"" group:"Retention and compliance:" help:"Remove a user's messages, files and profile from every store."`
 	Export    exportCommand    `cmd:"" group:"Retention and compliance:" help:"Export history, with a signed manifest."`
 	Verify    verifyCommand    `cmd:"" group:"Retention and compliance:" help:"Check an export against its manifest."`
 

@@ -33,6 +33,11 @@ func (d *Delete) decide(tx *Tx) (Result, error) {
 	if err := d.allowed(d.Settings.MembersCanDelete, "delete messages"); err != nil || m.overlay.Deleted {
 		return tx.result(false), err
 	}
+	err = tx.deleteMessage(m, d.User)
+	return tx.result(err == nil), err
+}
+
+func (tx *Tx) deleteMessage(m message, by string) error {
 	var pins []uint64
 	if m.overlay.PinnedBy != "" {
 		pins = tx.pins()
@@ -43,16 +48,16 @@ func (d *Delete) decide(tx *Tx) (Result, error) {
 	}
 	thread, err := unlist(m)
 	if err != nil {
-		return Result{}, err
+		return err
 	}
 	if m.overlay.PinnedBy != "" {
 		tx.putPins(without(pins, m.Seq))
 	}
 	m.overlay = &store.Overlay{
-		Deleted: true, DeletedBy: d.User, DeletedTs: int64(tx.Now), Thread: m.overlay.Thread, LastEdit: m.overlay.LastEdit, LastChange: m.overlay.LastChange,
+		Deleted: true, DeletedBy: by, DeletedTs: int64(tx.Now), Thread: m.overlay.Thread, LastEdit: m.overlay.LastEdit, LastChange: m.overlay.LastChange,
 	}
-	tx.appendAbout(m, &store.Event{Type: store.EventType_MESSAGE_DELETED, UserId: d.User, Thread: thread})
-	return tx.result(true), nil
+	tx.appendAbout(m, &store.Event{Type: store.EventType_MESSAGE_DELETED, UserId: by, Thread: thread})
+	return nil
 }
 
 // unlistMessage takes a top-level message out of history and the badges, and returns its thread.

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -115,7 +116,7 @@ func (v *View) Replayed(c Caller, stored *store.Event, overlay *store.Overlay) p
 		hidden = stored.TargetSeq <= v.HiddenThrough(c)
 	case stored.TargetSeq != 0:
 		superseded := stored.Type == store.EventType_MESSAGE_EDITED && overlay.GetEdit().GetSeq() != stored.Seq
-		hidden = superseded || overlay.GetDeleted() || !v.Shows(c, stored.TargetSeq)
+		hidden = superseded || slices.Contains(overlay.GetWithdrawn(), stored.Seq) || overlay.GetDeleted() || !v.Shows(c, stored.TargetSeq)
 	}
 	if hidden {
 		return Stub(v.ID.ID, stored)

@@ -56,7 +56,12 @@ func (tx *Tx) reactorRow(m message, emoji, user string) store.RowKey {
 
 // appendReaction adds a reaction that m lacks, or removes one that it has.
 func (tx *Tx) appendReaction(m message, event *store.Event) {
-	user, place, removes := event.UserId, reactionPlace(m, event.Emoji), event.Type == store.EventType_REACTION_REMOVED
+	tx.appendReactionOf(event.UserId, m, event)
+}
+
+// appendReactionOf is for an event that need not name the user.
+func (tx *Tx) appendReactionOf(user string, m message, event *store.Event) {
+	place, removes := reactionPlace(m, event.Emoji), event.Type == store.EventType_REACTION_REMOVED
 	if place == len(m.overlay.Reactions) {
 		m.overlay.Reactions = append(m.overlay.Reactions, &store.Reaction{Emoji: event.Emoji})
 	}

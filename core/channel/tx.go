@@ -104,6 +104,8 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 	}
 	if event.IsPost() {
 		tx.Usage.HotMessages++
+	}
+	if event.IsPost() || event.Type == store.EventType_REACTION_ADDED {
 		tx.noteOutsiders(event)
 	}
 	if event.Seq%store.WaypointEvery == 0 {
@@ -117,7 +119,7 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 	return event
 }
 
-// noteOutsiders lets a message be found from a sender who is not a member.
+// noteOutsiders lets a message or a reaction be found from a sender who is not a member.
 func (tx *Tx) noteOutsiders(post *store.Event) {
 	for _, user := range [...]string{post.UserId, post.ActorId} {
 		if user == "" || tx.Members[user] != nil {

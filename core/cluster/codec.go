@@ -27,6 +27,7 @@ var commandsByName = map[string]reflect.Type{
 	"destroy":         reflect.TypeFor[channel.Destroy](),
 	"edit":            reflect.TypeFor[channel.Edit](),
 	"expire":          reflect.TypeFor[channel.Expire](),
+	"forget":          reflect.TypeFor[channel.Forget](),
 	"import":          reflect.TypeFor[channel.Import](),
 	"move_cursor":     reflect.TypeFor[channel.MoveCursor](),
 	"move":            reflect.TypeFor[channel.Move](),
@@ -42,6 +43,7 @@ var commandsByName = map[string]reflect.Type{
 	"typing":          reflect.TypeFor[channel.Typing](),
 	"update":          reflect.TypeFor[channel.Update](),
 	"update_thread":   reflect.TypeFor[channel.UpdateThread](),
+	"withdraw":        reflect.TypeFor[channel.Withdraw](),
 }
 
 func encodeCommand(command channel.Command) (wire *Command, err error) {

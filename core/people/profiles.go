@@ -11,12 +11,27 @@ import (
 
 const profileRecord = "profile"
 
+// storedProfile can be read as a [protocol.Profile] too, by one who may see what a hold keeps.
+type storedProfile struct {
+	protocol.Profile
+	// Hidden is set once its user is erased.
+	Hidden bool `json:"hidden,omitzero"`
+}
+
+func (s *Service) shownProfile(ctx context.Context, id ID) (protocol.Profile, error) {
+	stored, err := Read[storedProfile](ctx, s.Chat.Backend, id.Record(profileRecord))
+	if stored.Hidden {
+		return protocol.Profile{}, err
+	}
+	return stored.Profile, err
+}
+
 // User returns a user with as much of their profile as the caller may see.
 func (s *Service) User(ctx context.Context, c channel.Caller, user string) (*protocol.User, error) {
 	if err := protocol.CheckID("the user's id", user); err != nil {
 		return nil, err
 	}
-	profile, err := Read[protocol.Profile](ctx, s.Chat.Backend, ID{c.Workspace, user}.Record(profileRecord))
+	profile, err := s.shownProfile(ctx, ID{c.Workspace, user})
 	if !speaksFor(c, user) {
 		profile.Email = ""
 	}
@@ -53,6 +68,6 @@ func (s *Service) SetProfile(ctx context.Context, c channel.Caller, user string,
 
 // DisplayName returns the name in a user's profile, or else their id. It costs a read.
 func (s *Service) DisplayName(ctx context.Context, id ID) (string, error) {
-	profile, err := Read[protocol.Profile](ctx, s.Chat.Backend, id.Record(profileRecord))
+	profile, err := s.shownProfile(ctx, id)
 	return cmp.Or(profile.Name, id.User), err
 }

@@ -8,6 +8,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -90,4 +91,15 @@ func (p *Policy) Custodians() map[string]bool {
 		}
 	}
 	return users
+}
+
+// HoldOn returns the matter of a hold that covers a user as such, and so keeps what they
+// have stored outside channels, or else nothing.
+func (p *Policy) HoldOn(user string) string {
+	for _, hold := range p.OrDefault().Holds {
+		if hold.All || slices.Contains(hold.Users, user) {
+			return hold.Matter
+		}
+	}
+	return ""
 }

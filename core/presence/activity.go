@@ -29,6 +29,7 @@ const (
 // backlog is the latest sighting of each user that has yet to be written somewhere.
 // Overflow: past maxUsers, a new user is left out until they are next active.
 type backlog struct {
+	flushing    sync.Mutex // held through a flush, and taken before mu
 	mu          sync.Mutex
 	byWorkspace map[string]Sightings
 	size        int
@@ -55,6 +56,8 @@ func (b *backlog) add(id people.ID, at protocol.TS) {
 
 // flush empties the backlog into write, and keeps what that fails to take.
 func (b *backlog) flush(ctx context.Context, write func(context.Context, news) error) {
+	b.flushing.Lock()
+	defer b.flushing.Unlock()
 	b.mu.Lock()
 	var batches []news
 	for workspace, seen := range b.byWorkspace {

@@ -19,6 +19,8 @@ type Board interface {
 	Raise(ctx context.Context, workspace string, seen Sightings) error
 	// Read returns the sightings that it has of these users.
 	Read(ctx context.Context, workspace string, users []string) (Sightings, error)
+	// Forget removes a user's sighting.
+	Forget(ctx context.Context, id people.ID) error
 }
 
 // maxUsers bounds the users in a memory, and those that wait to be written anywhere.

@@ -45,6 +45,7 @@ func handle[In any](t *Tracker, name string, serve func(context.Context, In) (Si
 func (t *Tracker) handleCalls() {
 	handle(t, raiseCall, t.raiseHere)
 	handle(t, readCall, t.readHere)
+	handle(t, forgetCall, t.forgetHere)
 	handle(t, recallCall, func(ctx context.Context, q question) (Sightings, error) {
 		return t.own.Read(ctx, q.Workspace, q.Users)
 	})

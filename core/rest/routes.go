@@ -16,7 +16,7 @@ const (
 
 func routes() []route {
 	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), changeRoutes(), threadRoutes(), adminRoutes(), auditRoutes(),
-		retentionRoutes(), holdRoutes(),
+		retentionRoutes(), holdRoutes(), erasureRoutes(),
 		importRoutes(),
 		peopleRoutes(), signInRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes(), tieringRoutes(), exportRoutes())
 }

@@ -42,6 +42,7 @@ func (ix *Indexer) follow(ctx context.Context, feed *shard.Feed) error {
 func (ix *Indexer) followBriefly(ctx context.Context, feed *shard.Feed, at shard.Position) (shard.Position, error) {
 	reading, end := ctx, feed.End()
 	for {
+		ix.reached.Store(feed.Shard(), at)
 		stretches, reached, err := readFeed(reading, feed, at)
 		switch {
 		case errors.Is(err, shard.ErrFeedTrimmed):

@@ -53,6 +53,8 @@ type Indexer struct {
 	wake chan struct{} // capacity 1; Tend receives
 	// feeds holds the *shard.Feed of each shard that is followed, by its number.
 	feeds sync.Map
+	// reached holds, likewise, the shard.Position through which the sink has it.
+	reached sync.Map
 	// incomplete says that the live generation lacks some of history.
 	incomplete atomic.Bool
 	// warned holds the time.Time at which each kind of trouble was last logged.

@@ -55,22 +55,39 @@ func (f *Feed) Start(ctx context.Context) (Position, error) {
 // channel, and the position that they reach. It can be called from many goroutines.
 func (f *Feed) Read(ctx context.Context, after Position) (stretches []Stretch, reached Position, err error) {
 	for len(stretches) == 0 {
-		commits, projected, added := f.shard.projector.since(after)
-		switch {
-		case after < projected:
-			if stretches, after, err = f.readStored(ctx, after, projected); err != nil {
-				return nil, 0, err
-			}
-		case len(commits) > 0:
-			end := Position(commits[len(commits)-1].commit.Time)
-			stretches, after = stretchesOf(pageOf(commits), end, after), end
-		default:
-			if !await(ctx, added) || !await(ctx, time.After(feedPause)) {
-				return nil, 0, ctx.Err()
-			}
+		var added <-chan struct{}
+		if stretches, after, added, err = f.step(ctx, after); err != nil {
+			return nil, 0, err
+		}
+		if added != nil && (!await(ctx, added) || !await(ctx, time.After(feedPause))) {
+			return nil, 0, ctx.Err()
 		}
 	}
 	return stretches, after, nil
+}
+
+// HasEvents reports whether reading from after would give any before it passed through.
+func (f *Feed) HasEvents(ctx context.Context, after, through Position) (_ bool, err error) {
+	var stretches []Stretch
+	for added := (<-chan struct{})(nil); after < through && len(stretches) == 0 && added == nil && err == nil; {
+		stretches, after, added, err = f.step(ctx, after)
+	}
+	return len(stretches) > 0, err
+}
+
+// step reads the next commits, which may have no events. If there are none, it returns a
+// channel that the next will close.
+func (f *Feed) step(ctx context.Context, after Position) (_ []Stretch, reached Position, added <-chan struct{}, _ error) {
+	commits, projected, added := f.shard.projector.since(after)
+	switch {
+	case after < projected:
+		stretches, reached, err := f.readStored(ctx, after, projected)
+		return stretches, reached, nil, err
+	case len(commits) > 0:
+		end := Position(commits[len(commits)-1].commit.Time)
+		return stretchesOf(pageOf(commits), end, after), end, nil, nil
+	}
+	return nil, after, added, nil
 }
 
 func await[T any](ctx context.Context, ready <-chan T) bool {

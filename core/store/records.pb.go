@@ -1983,12 +1983,14 @@ type Overlay struct {
 	LastChange uint64 `protobuf:"varint,10,opt,name=last_change,json=lastChange,proto3" json:"last_change,omitempty"`
 	// If set, only the thread is left. Who deleted it and when are here too, since the
 	// event that says so may expire before the message.
-	Deleted       bool        `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
-	DeletedBy     string      `protobuf:"bytes,7,opt,name=deleted_by,json=deletedBy,proto3" json:"deleted_by,omitempty"`
-	DeletedTs     int64       `protobuf:"varint,8,opt,name=deleted_ts,json=deletedTs,proto3" json:"deleted_ts,omitempty"`
-	Thread        *Thread     `protobuf:"bytes,3,opt,name=thread,proto3" json:"thread,omitempty"`
-	Reactions     []*Reaction `protobuf:"bytes,4,rep,name=reactions,proto3" json:"reactions,omitempty"`
-	PinnedBy      string      `protobuf:"bytes,5,opt,name=pinned_by,json=pinnedBy,proto3" json:"pinned_by,omitempty"`
+	Deleted   bool        `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	DeletedBy string      `protobuf:"bytes,7,opt,name=deleted_by,json=deletedBy,proto3" json:"deleted_by,omitempty"`
+	DeletedTs int64       `protobuf:"varint,8,opt,name=deleted_ts,json=deletedTs,proto3" json:"deleted_ts,omitempty"`
+	Thread    *Thread     `protobuf:"bytes,3,opt,name=thread,proto3" json:"thread,omitempty"`
+	Reactions []*Reaction `protobuf:"bytes,4,rep,name=reactions,proto3" json:"reactions,omitempty"`
+	PinnedBy  string      `protobuf:"bytes,5,opt,name=pinned_by,json=pinnedBy,proto3" json:"pinned_by,omitempty"`
+	// An erased user's reactions to it. Those events are not replayed, even while a hold keeps them.
+	Withdrawn     []uint64 `protobuf:"varint,11,rep,packed,name=withdrawn,proto3" json:"withdrawn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2091,6 +2093,13 @@ func (x *Overlay) GetPinnedBy() string {
 		return x.PinnedBy
 	}
 	return ""
+}
+
+func (x *Overlay) GetWithdrawn() []uint64 {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return nil
 }
 
 type Thread struct {
@@ -3596,7 +3605,7 @@ const file_records_proto_rawDesc = "" +
 	"\fcontent_type\x18\x04 \x01(\tR\vcontentType\x12\x14\n" +
 	"\x05width\x18\x05 \x01(\rR\x05width\x12\x16\n" +
 	"\x06height\x18\x06 \x01(\rR\x06height\x12#\n" +
-	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xe1\x02\n" +
+	"\rhas_thumbnail\x18\a \x01(\bR\fhasThumbnail\"\xff\x02\n" +
 	"\aOverlay\x12'\n" +
 	"\x04edit\x18\x01 \x01(\v2\x13.dunlin.store.EventR\x04edit\x12\x16\n" +
 	"\x06edited\x18\x06 \x01(\bR\x06edited\x12\x1b\n" +
@@ -3611,7 +3620,8 @@ const file_records_proto_rawDesc = "" +
 	"deleted_ts\x18\b \x01(\x03R\tdeletedTs\x12,\n" +
 	"\x06thread\x18\x03 \x01(\v2\x14.dunlin.store.ThreadR\x06thread\x124\n" +
 	"\treactions\x18\x04 \x03(\v2\x16.dunlin.store.ReactionR\treactions\x12\x1b\n" +
-	"\tpinned_by\x18\x05 \x01(\tR\bpinnedBy\"\xc5\x01\n" +
+	"\tpinned_by\x18\x05 \x01(\tR\bpinnedBy\x12\x1c\n" +
+	"\twithdrawn\x18\v \x03(\x04R\twithdrawn\"\xc5\x01\n" +
 	"\x06Thread\x12\x16\n" +
 	"\x06posted\x18\x01 \x01(\x04R\x06posted\x12&\n" +
 	"\x0flast_posted_seq\x18\x02 \x01(\x04R\rlastPostedSeq\x12\x14\n" +

@@ -67,6 +67,9 @@ type Store interface {
 	History
 	Keys
 	Registry
+	// Compact removes what is left of all that has been deleted from some shards, or trimmed
+	// from their journals, as far as the backend lets it.
+	Compact(ctx context.Context, shards []int) error
 }
 
 // Journal is each shard's sequence of commits, at positions 1, 2, 3.

@@ -37,6 +37,7 @@ func init() {
 		}
 	}
 	for name, test := range map[string]func(*testing.T, *pushing){
+		"ErasedUserHasNoDevices":      testErasedUserHasNoDevices,
 		"WhoIsPushed":                 testWhoIsPushed,
 		"DeviceHasOneUserAtATime":     testDeviceHasOneUserAtATime,
 		"QueuedPushFollowsTheMessage": testQueuedPushFollowsTheMessage,

@@ -39,7 +39,8 @@ type Mover struct {
 	// leases has the id of each that this mover holds.
 	leases sync.Map
 	// writing has room for one, so that the node has one file at a time in memory.
-	writing chan struct{}
+	writing    chan struct{}
+	compaction compaction
 }
 
 // New returns a mover. Its name is the same after a restart, and no other mover's.
@@ -63,6 +64,10 @@ func (m *Mover) handle(ctx context.Context, run *jobs.Run) (any, error) {
 	}
 	more, err := m.Pass(ctx, run.Workspace, run.Report)
 	counts.Add(more)
+	if err == nil && destroyed(counts) {
+		run.Report(protocol.Progress{Stage: "compacting"})
+		err = m.region.Compact(ctx)
+	}
 	if failure := protocol.ColdFailure(err); failure != nil {
 		// The storage's client has tried often enough, and someone is waiting to hear.
 		m.region.Logger.Warn("a tiering pass failed", "workspace", run.Workspace, "error", err)

@@ -31,6 +31,8 @@ type Engine struct {
 	logger *slog.Logger
 	// searches keeps processors free for chat, however many people search at once.
 	searches *semaphore.Weighted
+	// compacting is held through a Compact, since Scorch forces one merge at a time.
+	compacting sync.Mutex
 
 	mu sync.Mutex
 	// open is nil until the folder has been read, which waits for the first call so

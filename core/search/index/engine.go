@@ -42,6 +42,12 @@ type Engine interface {
 	Search(ctx context.Context, r *Request) (*Result, error)
 }
 
+// Compacter is an engine that can be made to rid its files of what was deleted or replaced.
+// Any other does so in its own time.
+type Compacter interface {
+	Compact(ctx context.Context, g Generation) error
+}
+
 // Generation numbers one whole index. A rebuild fills a higher one. Every method
 // but Generations and Create returns [ErrNoGeneration] if its own does not exist.
 type Generation uint64

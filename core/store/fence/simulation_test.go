@@ -135,6 +135,9 @@ func (s *simulation) replay(journal *Journal) (end uint64, ok bool) {
 func (s *simulation) project(journal *Journal, through uint64) {
 	s.checkpoint = max(s.checkpoint, through)
 	_ = journal.Trim(s.during("Trim"), 0, through+1) // a later one does its work
+	if through%3 == 0 {
+		_ = journal.Compact(s.during("Compact"), []int{0})
+	}
 }
 
 // commit resends the row until it has an answer, and reports whether it won.

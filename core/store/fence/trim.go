@@ -29,14 +29,8 @@ func (j *Journal) sweep(ctx context.Context, shard int, end uint64) error {
 	}
 	for swept := marks.Swept; swept < end; {
 		segment := j.segments.Of(swept)
-		rows, err := j.table.ListSpan(ctx, shard, segment)
-		if err != nil {
+		if err := j.deleteAppends(ctx, shard, segment); err != nil {
 			return err
-		}
-		for _, span := range appendSpans(rows) {
-			if err := j.table.DeleteSpan(ctx, shard, span); err != nil {
-				return err
-			}
 		}
 		swept = segment.Through + 1
 		if err := j.table.RaiseSwept(ctx, shard, swept); err != nil {
@@ -44,6 +38,35 @@ func (j *Journal) sweep(ctx context.Context, shard int, end uint64) error {
 		}
 	}
 	j.raise(j.swept, shard, end)
+	return nil
+}
+
+func (j *Journal) deleteAppends(ctx context.Context, shard int, within Span) error {
+	rows, err := j.table.ListSpan(ctx, shard, within)
+	for _, span := range appendSpans(rows) {
+		if err == nil {
+			err = j.table.DeleteSpan(ctx, shard, span)
+		}
+	}
+	return err
+}
+
+// Compact deletes all of some shards' trimmed rows now, without waiting for their floors
+// to leave the segment.
+func (j *Journal) Compact(ctx context.Context, shards []int) error {
+	for _, shard := range shards {
+		marks, err := j.table.Marks(ctx, shard)
+		start := j.segments.Of(marks.Floor).From
+		if err == nil {
+			err = j.sweep(ctx, shard, start)
+		}
+		if err == nil && marks.Floor > start {
+			err = j.deleteAppends(ctx, shard, Span{From: start, Through: marks.Floor - 1})
+		}
+		if err != nil {
+			return fmt.Errorf("delete trimmed rows of shard %d: %w", shard, err)
+		}
+	}
 	return nil
 }
 

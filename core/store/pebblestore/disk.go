@@ -38,6 +38,8 @@ type guardedDisk struct {
 	// armed is unset while the database opens, when an error should stop the start.
 	armed atomic.Bool
 	low   atomic.Bool // whether the last check found less than the reserve
+	// freshLogs keeps a new log from being written over an old one, whose end would stay.
+	freshLogs atomic.Bool
 
 	mu    sync.Mutex // guards the fields below
 	stuck int        // calls that are waiting out an error
@@ -131,6 +133,10 @@ func (d *guardedDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.F
 
 // ReuseForWrite takes its two steps apart, so that each can be tried again.
 func (d *guardedDisk) ReuseForWrite(oldName, newName string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if d.freshLogs.Load() {
+		_ = d.Remove(oldName) // if it stays, it is emptied with the others
+		return d.Create(newName, category)
+	}
 	if err := d.Rename(oldName, newName); err != nil {
 		return nil, err
 	}

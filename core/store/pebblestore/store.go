@@ -45,6 +45,8 @@ type Store struct {
 	journals sync.Map       // shard number to *shardJournal
 	registry [64]sync.Mutex // makes Swap's read and write one step
 	swaps    sync.WaitGroup // counts the Swaps still writing
+
+	compacting sync.Mutex
 }
 
 var _ store.Store = (*Store)(nil)

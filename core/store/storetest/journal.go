@@ -81,6 +81,8 @@ func testJournalTrim(t *testing.T, f *fixture) {
 	wantConflict(t, "a Read of what is trimmed", err)
 	f.wantJournal(5, 10, "d")
 	check(t, f.Trim(t.Context(), f.shard, 6))
+	check(t, f.Compact(t.Context(), []int{f.shard}))
+	wantConflict(t, "the old owner's Append, once compacted", f.append(3, "zombie"))
 	check(t, f.CheckFence(t.Context(), f.shard, 5))
 	check(t, f.append(6, "e"))
 	f.wantJournal(6, 10, "e")

@@ -1,0 +1,83 @@
+package protocol
+
+// ErasureRequest asks for a user to be erased.
+type ErasureRequest struct {
+	UserID  string `json:"user_id"`
+	DryRun  bool   `json:"dry_run,omitzero" doc:"Only count."`
+	Confirm bool   `json:"confirm,omitzero" doc:"Needed unless it is a dry run."`
+}
+
+// Erasure is the job that removes what a user had said and stored by its created_ts.
+type Erasure struct {
+	Job
+	UserID string `json:"user_id"`
+	DryRun bool   `json:"dry_run,omitzero"`
+	ErasureReport
+}
+
+// ErasureReport is what an erasure has done, or in a dry run would do.
+type ErasureReport struct {
+	Destroyed ErasureCounts `json:"destroyed"`
+	Kept      []KeptData    `json:"kept,omitempty" doc:"What is hidden from members, and is destroyed once nothing keeps it."`
+}
+
+// ErasureCounts counts some of a user's data.
+type ErasureCounts struct {
+	Messages  int64 `json:"messages" doc:"With replies."`
+	Edits     int64 `json:"edits"`
+	Reactions int64 `json:"reactions" doc:"Each adding or removing of one."`
+	Files     int64 `json:"files" doc:"With uploads that were never sent."`
+	Records   int64 `json:"records" doc:"The profile, devices, registrations for push, blocks and reports."`
+}
+
+// Add adds another's counts.
+func (c *ErasureCounts) Add(other ErasureCounts) {
+	c.Messages += other.Messages
+	c.Edits += other.Edits
+	c.Reactions += other.Reactions
+	c.Files += other.Files
+	c.Records += other.Records
+}
+
+// KeptReason is why an erasure has left something.
+type KeptReason string
+
+// The reasons.
+const (
+	KeptByHold      KeptReason = "legal_hold"
+	KeptByRetention KeptReason = "keep_at_least"
+)
+
+// KeptData is what an erasure has left for one reason.
+type KeptData struct {
+	Reason  KeptReason `json:"reason" enum:"legal_hold,keep_at_least"`
+	Matter  string     `json:"matter,omitzero" doc:"The hold's. What several cover is counted under the oldest."`
+	UntilTS TS         `json:"until_ts,omitzero" doc:"When keep_at_least lets the last of it go."`
+	ErasureCounts
+}
+
+// Keep adds to what is kept for a reason.
+func (r *ErasureReport) Keep(more KeptData) {
+	for i := range r.Kept {
+		if kept := &r.Kept[i]; kept.Reason == more.Reason && kept.Matter == more.Matter {
+			kept.Add(more.ErasureCounts)
+			kept.UntilTS = max(kept.UntilTS, more.UntilTS)
+			return
+		}
+	}
+	r.Kept = append(r.Kept, more)
+}
+
+// Merge adds another report.
+func (r *ErasureReport) Merge(other ErasureReport) {
+	r.Destroyed.Add(other.Destroyed)
+	for _, kept := range other.Kept {
+		r.Keep(kept)
+	}
+}
+
+// ErasurePage is a page of erasures, newest first.
+type ErasurePage struct {
+	Erasures []Erasure `json:"erasures"`
+	Paging
+}
