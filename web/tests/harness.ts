@@ -41,7 +41,7 @@ export const test = base.extend<Fixtures>({
       context.on("dialog", (dialog) => errors.push(`a script opened a dialog: ${dialog.message()}`));
       context.on(
         "request",
-        (request) => request.url().includes(server.url) || errors.push(`a request left for ${request.url()}`),
+        (request) => /\/\/127\.0\.0\.1:\d{4}/.test(request.url()) || errors.push(`a request left for ${request.url()}`),
       );
       return context.newPage();
     });

@@ -9,7 +9,7 @@ export { Chat } from "./state/chat.js";
 export { type Tick, tickOf } from "./state/members.js";
 export type { MessageList, MessagesState } from "./state/messages.js";
 export { indexedDBStorage, memoryStorage, type Storage } from "./storage.js";
-export type { Readable } from "./store.js";
+export { type Readable, Store } from "./store.js";
 export { type Claims, claimsOf, type TokenSource } from "./token.js";
 export * from "./types.js";
 export type { UploadOptions } from "./upload.js";

@@ -25,7 +25,7 @@ export function Dialog({ title, onClose, children }: DialogProps) {
     };
   }, []);
   return (
-    <dialog ref={dialog} class="dialog" aria-labelledby={id} onClose={onClose}>
+    <dialog ref={dialog} class="dialog" aria-labelledby={id} onClose={() => dialog.current?.isConnected && onClose()}>
       <div class="stack">
         <div class="row">
           <h2 id={id} class="grow">

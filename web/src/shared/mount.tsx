@@ -3,7 +3,7 @@ import { type ComponentType, render } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { explain } from "./format.js";
 import { useHashParts } from "./hooks.js";
-import { clientFor, forgetToken, type Session, storedToken, storeToken } from "./session.js";
+import { clientFor, endPushes, forgetToken, type Session, storedToken, storeToken } from "./session.js";
 import { Problem, Spinner, Toasts, toast } from "./states.js";
 import "./base.css";
 
@@ -54,6 +54,7 @@ function Gate({ Page }: { Page: Page }) {
     signOuts.onmessage = ({ data }) => data === token && end();
     const signOut = (reason?: unknown) => {
       signOuts.postMessage(token);
+      endPushes().catch(() => {}); // there may be no worker or subscription to end
       end(reason);
     };
     return { client: clientFor(token), claims, signOut };

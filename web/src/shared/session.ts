@@ -31,6 +31,12 @@ export function forgetToken(token: string): void {
   for (const storage of [sessionStorage, localStorage]) if (storage.getItem(key) === token) storage.removeItem(key);
 }
 
+/** Pushes hold messages, so none may reach a browser that has signed out. */
+export async function endPushes(): Promise<void> {
+  const worker = await navigator.serviceWorker.getRegistration();
+  await (await worker?.pushManager.getSubscription())?.unsubscribe();
+}
+
 /** Whether a failure means that the token is of no more use. */
 export function endsSession(error: unknown): boolean {
   return (

@@ -58,7 +58,11 @@ export class Chat {
 
   /** Opens a channel's messages at the latest, or around one `ts`. Close the list when it leaves the screen. */
   timeline(channel: Pick<Channel, "id" | "temporary">, around?: string): MessageList {
-    const list = new (channel.temporary ? KeptMessages : Timeline)(this.connection, channel.id);
+    const { id, temporary } = channel;
+    const list = temporary
+      ? (this.#kept.get(id) ?? new KeptMessages(this.connection, id))
+      : new Timeline(this.connection, id);
+    if (temporary) this.#kept.set(id, list);
     void list.jump(around);
     return list;
   }
@@ -113,7 +117,7 @@ export class Chat {
     const seq = last_message?.seq ?? 0;
     if (temporary) {
       // Its messages are stored whether or not it is on the screen.
-      if (!this.#kept.has(id)) this.#kept.set(id, this.timeline({ id, temporary }));
+      if (!this.#kept.has(id)) this.timeline({ id, temporary });
     } else if ((kind === "dm" || kind === "group") && seq > Math.max(last_read_seq, this.#delivered.get(id) ?? 0)) {
       this.#delivered.set(id, seq);
       this.connection.markDelivered(id, seq);

@@ -38,6 +38,11 @@ export class KeptMessages extends MessageList {
     return this.get().loaded ? Promise.resolve() : this.reload();
   }
 
+  /** It goes on storing what comes for as long as the connection lasts. */
+  override close(): void {
+    if (this.connection.status.get().state === "closed") super.close();
+  }
+
   protected holds(): boolean {
     return true;
   }
