@@ -23,11 +23,12 @@ WEB_TOOLS = web/node_modules/.package-lock.json sdk/ts/src/schema.ts
 web: $(WEB_TOOLS) ## Rebuild web/dist, which is committed. Needs Node.
 	node web/build.js
 
-lint-web: web ## Check the TypeScript, and that the committed web/dist is not stale.
+lint-web: $(WEB_TOOLS) ## Check the TypeScript, and that the committed web/dist is not stale.
 	web/node_modules/.bin/biome ci --error-on-warnings
 	npm run --prefix sdk/ts check
 	npm run --prefix web check
-	@git diff --quiet web/dist && [ -z "$$(git ls-files --others web/dist)" ] || { echo "web/dist was stale: commit it as it now is" >&2; exit 1; }
+	node web/build.js --trial
+	@diff -rq web/dist web/_artifacts/dist || { echo "web/dist is stale: run make web, and commit it" >&2; exit 1; }
 
 test-web: web ## Test the TypeScript SDK, and the pages in Chromium. SCREENSHOTS=1 saves each screen.
 	$(MAKE) build

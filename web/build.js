@@ -1,10 +1,13 @@
 // Builds dist/, which is committed. The same sources and lockfile give the same bytes.
+// With --trial it builds elsewhere, for comparing.
 import { cp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
+const outdir = process.argv.includes("--trial") ? "_artifacts/dist" : "dist";
+
 process.chdir(import.meta.dirname);
-await rm("dist", { recursive: true, force: true });
-await cp("public", "dist", { recursive: true });
+await rm(outdir, { recursive: true, force: true });
+await cp("public", outdir, { recursive: true });
 
 const options = {
   absWorkingDir: import.meta.dirname,
@@ -12,7 +15,7 @@ const options = {
   minify: true,
   target: "es2022",
   legalComments: "none",
-  outdir: "dist",
+  outdir,
   logLevel: "warning",
 };
 await build({
@@ -28,6 +31,6 @@ const notices = Object.keys(dependencies).map(async (name) => {
   return `== ${name} ==\n\n${await readFile(`node_modules/${name}/${licence}`, "utf8")}`;
 });
 await writeFile(
-  "dist/licenses.txt",
+  `${outdir}/licenses.txt`,
   `These pages include the following libraries.\n\n${(await Promise.all(notices)).join("\n")}`,
 );

@@ -107,7 +107,7 @@ test("a server that is killed mid-conversation loses and doubles nothing", async
   expect(await storedTexts(server.client("bob"), dm)).toEqual(all);
 });
 
-test("signing out, or being disabled, ends the session", async ({ server, signIn }) => {
+test("signing out, or being disabled, ends the session", async ({ server, signIn, expectedErrors }) => {
   const [alice, bob] = [await signIn("alice"), await signIn("bob")];
   const secondTab = await alice.context().newPage();
   await secondTab.goto("/");
@@ -121,6 +121,7 @@ test("signing out, or being disabled, ends the session", async ({ server, signIn
     await expect(tab.getByRole("heading", { name: "Sign in to Dunlin" })).toBeVisible();
 
   await expect(connectionSign(bob)).toContainText("Connected");
+  expectedErrors.push(/status of 403/); // for a call that was on its way
   await server.client("root", "admin").call("POST /v1/admin/users/{id}/disable", { path: { id: "bob" } });
   await expect(bob.getByRole("alert")).toContainText("disabled");
 });

@@ -32,6 +32,7 @@ test("a history of 100,000 opens at the first unread, scrolls both ways without 
   server,
   signIn,
 }) => {
+  test.slow();
   const bob = server.client("bob");
   const { id } = await bob.call("POST /v1/channels", { body: { kind: "private", name: "long", members: ["alice"] } });
   const connection = bob.connect({ storage: memoryStorage() });

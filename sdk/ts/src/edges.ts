@@ -51,7 +51,9 @@ export class Edges {
   async choose(failures: Map<string, number>, signal: AbortSignal): Promise<Edge> {
     const listed = await race([this.home, ...this.#others].map((base) => () => this.#list(base, signal)));
     const home = listed.find((edge) => edge.url === this.home);
-    if (this.stay || listed.length === 1) return home ?? listed[0];
+    // A URL that no edge has, such as a load balancer's, still takes a WebSocket.
+    if (this.stay) return home ?? { url: this.home, websocket_url: `ws${this.home.slice(4)}/connect` };
+    if (listed.length === 1) return listed[0];
     const others = variety(listed.filter((edge) => edge !== home));
     this.#others = others.map((edge) => edge.url);
 

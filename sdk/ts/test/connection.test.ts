@@ -91,6 +91,14 @@ describe("a connection", { timeout: 60_000 }, () => {
     await far.greet();
   });
 
+  test("stays on a URL that no edge has, if told to", async (t) => {
+    const [balancer, edge] = [await fakeServer(t), await fakeServer(t)];
+    balancer.listed = [edge.edge];
+    const connection = balancer.connect({}, { stayOnUrl: true });
+    await balancer.greet();
+    assert.deepEqual(connection.status.get().edge, balancer.edge);
+  });
+
   test("uses WebSocket while WebTransport gets no answer, and closes the loser", async (t) => {
     const server = await fakeServer(t);
     server.edge.webtransport_url = "https://127.0.0.1/connect";

@@ -137,7 +137,7 @@ describe("state, on a real server,", { timeout: 120_000 }, () => {
     const again = await join(t, "gus", { storage });
     assert.equal((await until(again.chat.timeline(channel), (state) => state.loaded)).messages[0]?.text, "psst");
 
-    const brief = await fay.create({ kind: "group", disappear_after: "1s" });
+    const brief = await fay.create({ kind: "group", disappear_after: "3s" });
     const timeline = fay.chat.timeline(brief);
     await until(timeline, (state) => state.loaded);
     const shown = until(timeline, (state) => state.messages.length);

@@ -5,6 +5,7 @@ import { Icon } from "../shared/controls.js";
 import { formatDateTime } from "../shared/format.js";
 import { useStore } from "../shared/hooks.js";
 import { channelHash, useServices } from "./context.js";
+import { unformatted } from "./lex.js";
 import { withMentions } from "./markdown.js";
 import { Avatar, Name, useChannelTitle } from "./people.js";
 
@@ -45,7 +46,7 @@ export function Excerpt({
   inChannel?: boolean;
   children?: ComponentChildren;
 }) {
-  const { channel_id, ts = "0", user_id } = message;
+  const { channel_id, ts = "0", user_id, text = "" } = message;
   const channel = useStore(useServices().chat.channels).channels.find(({ id }) => id === channel_id);
   return (
     <a class="card excerpt" href={href ?? channelHash(channel_id, "messages", ts)}>
@@ -63,7 +64,9 @@ export function Excerpt({
           <span class="soft small">{formatDateTime(timeOf(ts))}</span>
         </span>
         <span class="excerpt-text" dir="auto">
-          {message.deleted ? "This message was deleted." : marked(message.text ?? "", message.highlights)}
+          {message.deleted
+            ? "This message was deleted."
+            : marked(message.highlights ? text : unformatted(text), message.highlights)}
         </span>
         {message.files?.map((file) => (
           <span key={file.id} class="soft small clip">

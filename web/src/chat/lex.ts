@@ -47,3 +47,13 @@ export function lex(text: string): Token[] | undefined {
     return undefined;
   }
 }
+
+/** A text without its formatting. Its mentions stay. */
+export function unformatted(text: string): string {
+  const plain = (token: Token): string => {
+    const inner: Token[] | undefined = "items" in token ? token.items : "tokens" in token ? token.tokens : undefined;
+    const words = inner?.map(plain).join("") ?? ("text" in token ? token.text : token.raw);
+    return ["paragraph", "heading", "list_item", "code"].includes(token.type) ? `${words} ` : words;
+  };
+  return lex(text)?.map(plain).join("") ?? text;
+}

@@ -48,7 +48,7 @@ export class Chat {
     connection.on("event", (event) => event.type === "message" && this.#endTyping(event));
     connection.status.subscribe(({ state }) => {
       if (state === "connected") this.wantUsers([]);
-      else for (const typing of this.#typing.get()) this.#endTyping(typing);
+      else presence.set(new Map()); // it is no longer known
       if (state === "closed") for (const kept of this.#kept.values()) kept.close();
     });
     this.channels.subscribe(({ channels, loaded }) => {
