@@ -84,17 +84,21 @@ func (f *elasticFlags) configureKafka(prefix string, at *site, config *core.Conf
 		security = &tls.Config{}
 	}
 	registry := config.Store
-	queue, err := kafka.Start(kafka.Config{
+	settings := kafka.Config{
 		Brokers: f.Kafka, TLS: security, Mechanism: f.KafkaSASL, User: f.KafkaUser, Password: f.KafkaPassword,
 		Topic: cmp.Or(f.KafkaTopic, prefix+"-events"), Group: prefix + "-search", Region: at.region,
 		Partitions: f.KafkaPartitions, Retention: time.Duration(f.KafkaRetention),
-		Index: search.Writer{Engine: config.Search.Engine}, Rebuild: func(ctx context.Context) error { return search.Rebuild(ctx, registry) },
+		Rebuild:  func(ctx context.Context) error { return search.Rebuild(ctx, registry) },
 		Registry: registry, Logger: at.logger,
-	})
-	if err != nil {
-		return err
 	}
-	config.Search.Sink, at.closers = queue, append(at.closers, queue.Close)
+	config.Search.Queue = func(writer search.Writer) (search.Sink, error) {
+		settings.Index = writer
+		queue, err := kafka.Start(settings)
+		if err == nil {
+			at.closers = append(at.closers, queue.Close)
+		}
+		return queue, err
+	}
 	return nil
 }
 

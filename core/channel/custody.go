@@ -79,16 +79,21 @@ func (tx *Tx) locate(b *Batch) (*store.Segment, error) {
 
 // doom has the files of an event, and whatever else lies outside the store, removed.
 func (tx *Tx) doom(event *store.Event) {
+	tx.dropHidden()
 	marks := tx.marks()
-	if marks.Doomed == nil {
-		marks.Doomed = &store.Doomed{HiddenThrough: marks.HiddenPrefix()}
-	}
 	for _, file := range event.Files {
 		marks.Doomed.FileIds = append(marks.Doomed.FileIds, file.Id)
 		tx.eraseRow(tx.ID.Files().Row(file.Id))
 	}
 	if event.Type == store.EventType_MESSAGE_EDITED {
 		tx.eraseRow(tx.ID.Edit(event.TargetSeq))
+	}
+}
+
+// dropHidden has the copies of what is hidden for good removed, but for files.
+func (tx *Tx) dropHidden() {
+	if marks := tx.marks(); marks.Doomed == nil {
+		marks.Doomed = &store.Doomed{HiddenThrough: marks.HiddenPrefix()}
 	}
 }
 

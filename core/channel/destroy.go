@@ -94,6 +94,7 @@ func (d *Destroy) pass(tx *Tx, judge *policy.Judge, period *store.Period) error 
 		}
 	}
 	if spared != nil {
+		tx.dropHidden() // a hold keeps events, and not their place in a search
 		marks.Spared++
 		tx.putRow(tx.ID.Spared().Numbered(spared[len(spared)-1]), store.Encode(&store.Seqs{Seqs: spared}))
 		tx.noteDeferral()

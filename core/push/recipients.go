@@ -72,6 +72,10 @@ func (s *Service) planIn(ctx context.Context, brief *channel.View, events *job) 
 			return err
 		}
 	}
+	// Cold events that are too old to push, as imported ones are, need no read that may fail.
+	if cold := brief.Marks.GetCold().GetLast(); s.Chat.Now().Sub(protocol.TS(cold.GetTs()).Time()) >= maxAge {
+		events.After = max(events.After, min(events.Seq, cold.GetSeq()))
+	}
 	for events.After < events.Seq {
 		view, page, err := s.Chat.Replay(ctx, shard.Stretch{Channel: id, After: events.After, Through: events.Seq}, eventsPerRead)
 		if err != nil || len(page) == 0 {

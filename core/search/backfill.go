@@ -1,11 +1,9 @@
 package search
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
-	"github.com/dunlin-im/dunlin/core/channel"
-	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -20,7 +18,7 @@ func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) e
 	if err != nil {
 		return err
 	}
-	views, err := ix.views(ctx, ids)
+	views, err := briefViews(ctx, ix.Chat, ids)
 	if err != nil {
 		return err
 	}
@@ -37,7 +35,11 @@ func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) e
 	if err := updateOf(b.changes).apply(ctx, ix.Engine, p.Generation); err != nil {
 		return err
 	}
-	if err := ix.dropDeleted(ctx, p.Generation, ids[:len(b.stretches)]); err != nil {
+	late, err := hiddenAmong(ctx, ix.Chat, b.changes)
+	if err == nil {
+		err = cmp.Or(update{spans: late}.apply(ctx, ix.Engine, p.Generation), ix.oweReads(ctx, b.unread, false))
+	}
+	if err != nil {
 		return err
 	}
 	defer yield(ctx, ix.Load, len(b.changes))
@@ -62,42 +64,4 @@ func (p *progress) note(stretches []*shard.Stretch, changes []Change) {
 			p.Messages++
 		}
 	}
-}
-
-// dropDeleted undoes a write to channels that were deleted, and dropped, while it was on its way.
-func (ix *Indexer) dropDeleted(ctx context.Context, g index.Generation, ids []store.ChannelID) error {
-	views, err := ix.views(ctx, ids)
-	if err != nil {
-		return err
-	}
-	var u update
-	for _, view := range views {
-		if view.Info.GetDeletedTs() != 0 {
-			u.spans = append(u.spans, index.Span{Workspace: view.ID.Workspace, Channel: view.ID.ID, Through: view.Head.Seq})
-		}
-	}
-	return u.apply(ctx, ix.Engine, g)
-}
-
-// views takes channels in order of workspace.
-func (ix *Indexer) views(ctx context.Context, ids []store.ChannelID) (all []*channel.View, _ error) {
-	for len(all) < len(ids) {
-		workspace := ids[len(all)].Workspace
-		var some []string
-		for _, id := range ids[len(all):] {
-			if id.Workspace != workspace {
-				break
-			}
-			some = append(some, id.ID)
-		}
-		views, err := ix.Chat.Backend.Views(ctx, workspace, some, channel.Query{Brief: true})
-		if err != nil {
-			return nil, err
-		}
-		if i := slices.IndexFunc(views, func(v *channel.View) bool { return len(v.Unreachable) > 0 }); i >= 0 {
-			return nil, channel.RegionsDown(views[i].Unreachable...)
-		}
-		all = append(all, views...)
-	}
-	return all, nil
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/core/search/query"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -21,7 +22,7 @@ type Change struct {
 	// Event is as it stood when it was read from history, for a reader who sees all.
 	Event protocol.Event `json:"event"`
 	// Edited is, in message_edited, the whole message at that moment or later. It is nil
-	// if the message is gone.
+	// if the message is gone, or is in a cold file that cannot be read for now.
 	Edited *protocol.Message `json:"edited_message,omitzero"`
 }
 
@@ -35,11 +36,25 @@ type Sink interface {
 }
 
 // Writer is the [Sink] that applies changes to an engine, in every generation.
-type Writer struct{ Engine index.Engine }
+type Writer struct {
+	Engine index.Engine
+	// Chat, if set, is asked after a write whether any of it came too late.
+	Chat *chat.Service
+}
 
 // Publish implements [Sink].
 func (w Writer) Publish(ctx context.Context, changes []Change) error {
-	u := updateOf(changes)
+	if err := w.apply(ctx, updateOf(changes)); err != nil || w.Chat == nil {
+		return err
+	}
+	late, err := hiddenAmong(ctx, w.Chat, changes)
+	if err != nil {
+		return err
+	}
+	return w.apply(ctx, update{spans: late})
+}
+
+func (w Writer) apply(ctx context.Context, u update) error {
 	if len(u.docs)+len(u.spans) == 0 {
 		return nil
 	}
@@ -106,7 +121,7 @@ func documentOf(workspace string, kind protocol.Kind, m *protocol.Message, versi
 	if m.Deleted {
 		return d
 	}
-	described := query.Message{User: m.UserID, Text: m.Text, Public: kind == protocol.KindPublic, Reply: m.ThreadTS != 0}
+	described := query.Message{User: m.UserID, Text: m.Text, Kind: kind, Reply: m.ThreadTS != 0}
 	for _, file := range m.Files {
 		described.FileNames = append(described.FileNames, file.Name)
 	}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/peers"
@@ -45,8 +47,9 @@ type IndexerConfig struct {
 	Logger *slog.Logger
 }
 
-// Indexer keeps the index up with the shards that one core owns. [Indexer.Follow] runs
-// for each of those, and [Indexer.Publish] and [Indexer.Tend] for as long as the core.
+// Indexer keeps the index up with the shards that one core owns. [Indexer.Follow] and
+// [Indexer.Repay] run for each of those, and [Indexer.Publish], [Indexer.Drop] and
+// [Indexer.Tend] for as long as the core.
 type Indexer struct {
 	IndexerConfig
 	jobs chan *job
@@ -59,11 +62,23 @@ type Indexer struct {
 	incomplete atomic.Bool
 	// warned holds the time.Time at which each kind of trouble was last logged.
 	warned sync.Map
+
+	drops chan drop
+	// dropped has how far each channel has left the index, or is bound to.
+	dropped    *lru.Cache[store.ChannelID, uint64]
+	dropFailed atomic.Pointer[time.Time]
+	// owed has, for each shard, a channel of capacity 1 that says it has a new debt.
+	owed []chan struct{}
 }
 
 // NewIndexer returns an indexer that is not yet running.
 func NewIndexer(config IndexerConfig) *Indexer {
-	return &Indexer{IndexerConfig: config, jobs: make(chan *job), wake: make(chan struct{}, 1)}
+	ix := &Indexer{IndexerConfig: config, jobs: make(chan *job), wake: make(chan struct{}, 1), drops: make(chan drop)}
+	ix.dropped, _ = lru.New[store.ChannelID, uint64](rememberedDrops) // it fails only for a size below one
+	for range config.Shards {
+		ix.owed = append(ix.owed, make(chan struct{}, 1))
+	}
+	return ix
 }
 
 // job is what one shard has for the index. A shard has one at a time, which holds no
@@ -89,7 +104,7 @@ func (ix *Indexer) Publish(ctx context.Context) {
 		}
 		began := time.Now()
 		retry.Sleep(ctx, gatherTime, nil)
-		jobs = ix.gather(jobs)
+		jobs = gather(jobs, ix.jobs)
 		events, more, err := ix.publishBatch(ctx, jobs)
 		yield(ctx, ix.Load, events)
 		if err != nil {
@@ -104,13 +119,14 @@ func (ix *Indexer) Publish(ctx context.Context) {
 	}
 }
 
-func (ix *Indexer) gather(jobs []*job) []*job {
+// gather adds whatever is waiting to be sent.
+func gather[T any](have []T, from <-chan T) []T {
 	for {
 		select {
-		case j := <-ix.jobs:
-			jobs = append(jobs, j)
+		case one := <-from:
+			have = append(have, one)
 		default:
-			return jobs
+			return have
 		}
 	}
 }
@@ -125,6 +141,9 @@ func (ix *Indexer) publishBatch(ctx context.Context, jobs []*job) (events int, m
 		if err := ix.Sink.Publish(ctx, b.changes); err != nil {
 			return 0, true, err
 		}
+	}
+	if err := ix.oweReads(ctx, b.unread, true); err != nil {
+		return 0, true, err
 	}
 	b.advance()
 	more = len(b.changes) == batchEvents || slices.ContainsFunc(stretches, func(s *shard.Stretch) bool { return !finished(s) })

@@ -17,6 +17,7 @@ type question struct {
 	Workspace, User string
 	Request         protocol.SearchRequest
 	Now             protocol.TS
+	Horizons        horizons
 	// Named holds the channels that each name after "in:" stands for.
 	Named map[string][]string
 
@@ -74,7 +75,11 @@ func (q *question) named(name string) []string { return q.Named[name] }
 
 // match returns what a hit must match, for a caller who may read it.
 func (q *question) match(parsed *query.Query) index.Query {
-	return index.All{parsed.Match(), index.Not{Query: index.Expired(q.Now)}}
+	match := index.All{parsed.Match(), index.Not{Query: index.Expired(q.Now)}}
+	if hidden := q.Horizons.hidden(); len(hidden) > 0 {
+		match = append(match, index.Not{Query: hidden})
+	}
+	return match
 }
 
 // requests returns one region's question as requests that no message answers twice.

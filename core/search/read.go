@@ -10,7 +10,9 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/chat"
+	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/shard"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -28,6 +30,9 @@ type batch struct {
 	stretches []*shard.Stretch
 	// reached is how far each stretch was read.
 	reached []uint64
+	// unread lies within that, and needs cold files that could not be read. It must be
+	// owed before the batch advances.
+	unread []shard.Stretch
 }
 
 // advance takes the batch's events off its stretches, once they are safe.
@@ -49,7 +54,7 @@ func readBatch(ctx context.Context, from *chat.Service, stretches []*shard.Stret
 		limits, room = append(limits, int(limit)), room-limit
 	}
 	b := &batch{stretches: stretches[:len(limits)], reached: make([]uint64, len(limits))}
-	read := make([][]Change, len(limits))
+	read := make([]part, len(limits))
 	var bytes atomic.Int64
 	var reading errgroup.Group
 	reading.SetLimit(parallelReads)
@@ -59,18 +64,22 @@ func readBatch(ctx context.Context, from *chat.Service, stretches []*shard.Stret
 			if finished(s) || i > 0 && bytes.Load() >= batchBytes {
 				return nil
 			}
-			changes, reached, err := readChanges(ctx, from, *s, limits[i])
+			p, err := readChanges(ctx, from, *s, limits[i])
 			if err == nil {
-				read[i], b.reached[i] = changes, reached
-				for c := range changes {
-					bytes.Add(int64(weigh(&changes[c].Event.Message)))
+				read[i], b.reached[i] = p, p.reached
+				for c := range p.changes {
+					bytes.Add(int64(weigh(&p.changes[c].Event.Message)))
 				}
 			}
 			return err
 		})
 	}
 	err := reading.Wait()
-	b.changes = slices.Concat(read...)
+	for i, p := range read {
+		if b.changes = append(b.changes, p.changes...); p.coldFailure != nil {
+			b.unread = append(b.unread, shard.Stretch{Channel: b.stretches[i].Channel, After: b.stretches[i].After, Through: p.reached})
+		}
+	}
 	return b, err
 }
 
@@ -83,10 +92,24 @@ func weigh(m *protocol.Message) int {
 	return bytes
 }
 
-func readChanges(ctx context.Context, from *chat.Service, s shard.Stretch, limit int) (changes []Change, reached uint64, err error) {
+// part is the start of one stretch.
+type part struct {
+	changes []Change
+	reached uint64
+	// coldFailure, if set, kept some of it from being read.
+	coldFailure error
+}
+
+func readChanges(ctx context.Context, from *chat.Service, s shard.Stretch, limit int) (part, error) {
 	view, events, err := from.Replay(ctx, s, limit)
+	if view != nil && protocol.ColdFailure(err) != nil {
+		// Events may have moved since the view, which then does not say how many.
+		if cold := view.Marks.ColdThrough(); cold > s.After {
+			return part{reached: min(cold, s.Through), coldFailure: err}, nil
+		}
+	}
 	if err != nil || len(events) == 0 || view.Info.Temporary {
-		return nil, s.Through, err
+		return part{reached: s.Through}, err
 	}
 	var editedSeqs []uint64
 	for i := range events {
@@ -94,20 +117,53 @@ func readChanges(ctx context.Context, from *chat.Service, s shard.Stretch, limit
 			editedSeqs = append(editedSeqs, events[i].MessageSeq)
 		}
 	}
-	var edited []protocol.Message
-	if len(editedSeqs) > 0 {
-		if edited, err = from.MessagesAt(ctx, channel.System(s.Channel.Workspace), view, editedSeqs); err != nil {
-			return nil, 0, err
-		}
+	edited, coldFailure, err := readEdited(ctx, from, view, editedSeqs)
+	if err = cmp.Or(err, restoreDeletions(ctx, from.History(view), events)); err != nil {
+		return part{}, err
 	}
-	changes = make([]Change, len(events))
+	p := part{changes: make([]Change, len(events)), reached: events[len(events)-1].Seq, coldFailure: coldFailure}
 	for i := range events {
-		changes[i] = Change{Workspace: s.Channel.Workspace, Kind: channel.KindOf(view.Info), Event: events[i]}
+		p.changes[i] = Change{Workspace: s.Channel.Workspace, Kind: channel.KindOf(view.Info), Event: events[i]}
 		if events[i].Type == protocol.TypeMessageEdited {
-			changes[i].Edited = messageAt(edited, events[i].MessageSeq)
+			p.changes[i].Edited = messageAt(edited, events[i].MessageSeq)
 		}
 	}
-	return changes, events[len(events)-1].Seq, nil
+	return p, nil
+}
+
+// readEdited returns the hot messages among seqs even if the cold ones cannot be read.
+func readEdited(ctx context.Context, from *chat.Service, view *channel.View, seqs []uint64) (messages []protocol.Message, coldFailure, err error) {
+	if len(seqs) == 0 {
+		return nil, nil, nil
+	}
+	system := channel.System(view.ID.Workspace)
+	if messages, err = from.MessagesAt(ctx, system, view, seqs); protocol.ColdFailure(err) != nil {
+		coldFailure = err
+		messages, err = from.MessagesAt(ctx, system, view, slices.DeleteFunc(seqs, func(seq uint64) bool { return seq <= view.Marks.ColdThrough() }))
+	}
+	return messages, coldFailure, err
+}
+
+// restoreDeletions replaces the stub of each deletion that was erased with its author. The
+// index may still have the message, if it lagged.
+func restoreDeletions(ctx context.Context, h history.Reader, events []protocol.Event) error {
+	var seqs []uint64
+	for i := range events {
+		if events[i].Type == protocol.TypeStub && h.View.Marks.GetScrubbed() {
+			seqs = append(seqs, events[i].Seq)
+		}
+	}
+	if seqs == nil {
+		return nil
+	}
+	stored, err := h.EventsAt(ctx, seqs)
+	for _, event := range stored {
+		if event.Type == store.EventType_MESSAGE_DELETED {
+			i, _ := slices.BinarySearchFunc(events, event.Seq, func(e protocol.Event, seq uint64) int { return cmp.Compare(e.Seq, seq) })
+			events[i] = channel.PublicEvent(h.View.ID.ID, event)
+		}
+	}
+	return err
 }
 
 // messageAt returns the message with a seq, among some in order, or nil.

@@ -55,7 +55,7 @@ type progress struct {
 }
 
 // decodeRecord gives the zero record for none.
-func decodeRecord[T build | progress](stored []byte) (record T, err error) {
+func decodeRecord[T build | progress | debt](stored []byte) (record T, err error) {
 	if stored == nil {
 		return record, nil
 	}

@@ -27,6 +27,11 @@ func (p *pager) prepare(ctx context.Context) (err error) {
 	if _, err := p.parse(noteName); err != nil {
 		return err
 	}
+	rules, err := p.chat.PolicyOf(ctx, p.Workspace)
+	if err != nil {
+		return err
+	}
+	p.Horizons = horizonsOf(rules, p.Now)
 	p.Everything, p.Public = p.caller.Role.ManagesChannels(), p.caller.CheckBrowse() == nil
 	var mine []*channel.View
 	if !p.Everything || len(p.Named) > 0 {

@@ -3,6 +3,7 @@ package search
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/chat"
@@ -30,6 +31,12 @@ func NewService(chat *chat.Service, peers peers.Peers, indexer *Indexer) *Servic
 	peers.Handle(wakeCall, func(context.Context, []byte) ([]byte, error) {
 		if indexer != nil {
 			indexer.Wake()
+		}
+		return nil, nil
+	})
+	peers.Handle(owedCall, func(_ context.Context, body []byte) ([]byte, error) {
+		if number, err := strconv.Atoi(string(body)); err == nil && indexer != nil {
+			indexer.remind(number)
 		}
 		return nil, nil
 	})

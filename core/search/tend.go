@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -68,7 +69,11 @@ func (ix *Indexer) tend(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	ix.incomplete.Store(b.Generation == 0 || b.Repair && !b.Done)
+	gaps, err := ix.hasGaps(ctx)
+	if err != nil {
+		return 0, err
+	}
+	ix.incomplete.Store(b.Generation == 0 || b.Repair && !b.Done || gaps)
 	has, err := ix.Engine.Generations(ctx)
 	if err != nil {
 		return 0, err
@@ -168,5 +173,9 @@ func (ix *Indexer) status(ctx context.Context) (*protocol.RegionIndex, error) {
 			status.ShardsDone++
 		}
 	}
-	return status, err
+	gaps, gapsErr := ix.hasGaps(ctx)
+	if gaps && b.Done {
+		status.Error = "some history is in cold files that have not yet been read; it is indexed as soon as they can be"
+	}
+	return status, cmp.Or(err, gapsErr)
 }

@@ -38,6 +38,8 @@ type faultyEngine struct {
 	down, stalled atomic.Bool
 	// rebuildWrites is how many more batches of the channel "big" a rebuild may write.
 	rebuildWrites atomic.Int64
+	// held, if set, keeps the changes that a queue would not yet have handed on.
+	held atomic.Pointer[heldChanges]
 }
 
 var errEngineFault = errors.New("a fault that the test asked for")
@@ -94,7 +96,10 @@ func searchFeature(name string, steps ...func(*testing.T, searchServer)) feature
 					s.t.Cleanup(func() { check(s.t, engine.Close()) })
 					byRegion[region] = &faultyEngine{Engine: engine, dir: dir}
 				}
-				config.Search = core.SearchConfig{Engine: rebuildEngine{byRegion[region]}, Sink: search.Writer{Engine: byRegion[region]}}
+				config.Search = core.SearchConfig{Engine: rebuildEngine{byRegion[region]}, Queue: func(w search.Writer) (search.Sink, error) {
+					w.Engine = byRegion[region]
+					return laggingQueue{w, byRegion[region]}, nil
+				}}
 				config.Files = core.FilesConfig{Objects: objects, MaxFileBytes: testFileLimit}
 			}
 		},

@@ -28,6 +28,10 @@ type postings struct {
 	segment    *scorch.SegmentSnapshot
 	dictionary segment.TermDictionary
 	none       *roaring.Bitmap
+	// times, in a search, are those of the segment's blocks.
+	times []blockTimes
+	// excluding counts the Nots around the query that is being narrowed.
+	excluding int
 	// err is the first failure. Answers after it mean nothing.
 	err error
 }
@@ -87,6 +91,11 @@ func (p *postings) narrow(among *roaring.Bitmap, workspace string, q index.Query
 		return p.withPrefix(among, string(q))
 	case index.Channels:
 		return p.inChannels(among, workspace, q)
+	case index.Between:
+		// A search passes over blocks outside its own window, and reads no more than it must.
+		if p.excluding > 0 {
+			return p.inBlocks(among, q)
+		}
 	case index.Expired:
 		return atMost(roaring.And(among, p.expiring(q)))
 	case index.All:
@@ -99,7 +108,9 @@ func (p *postings) narrow(among *roaring.Bitmap, workspace string, q index.Query
 		}
 		return b
 	case index.Not:
+		p.excluding++
 		excluded := p.narrow(among, workspace, q.Query)
+		p.excluding--
 		if excluded.maybe.IsEmpty() {
 			return exactly(among)
 		}

@@ -80,6 +80,7 @@ func (s *searcher) candidatesIn(segment *scorch.SegmentSnapshot, times []blockTi
 	if err != nil {
 		return nil, err
 	}
+	entries.times = times
 	workspace := s.request.Workspace
 	b := entries.narrow(entries.alive(entries.of(workspaceEntry(workspace))), workspace, s.request.Query)
 	s.result.Total += int(b.sure.GetCardinality())

@@ -5,8 +5,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/blevesearch/bleve/v2/index/scorch"
 
+	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -54,4 +56,22 @@ func (b *blockTimes) span(s *scorch.SegmentSnapshot, block uint32) (oldest, newe
 	b.oldest.Store(int64(oldest))
 	b.newest.Store(int64(newest))
 	return oldest, newest, nil
+}
+
+// inBlocks bounds a range of times by the blocks that lie within it, and that reach it.
+func (p *postings) inBlocks(among *roaring.Bitmap, q index.Between) bounds {
+	inside, reaching := roaring.New(), roaring.New()
+	for numbers := among.Iterator(); numbers.HasNext() && p.err == nil; {
+		block := numbers.Next() / blockDocuments
+		first := uint64(block) * blockDocuments
+		oldest, newest, err := p.times[block].span(p.segment, block)
+		if p.err = err; oldest < q.Before && newest >= q.From {
+			reaching.AddRange(first, first+blockDocuments)
+		}
+		if oldest >= q.From && newest < q.Before {
+			inside.AddRange(first, first+blockDocuments)
+		}
+		numbers.AdvanceIfNeeded((block + 1) * blockDocuments)
+	}
+	return bounds{roaring.And(among, inside), roaring.And(among, reaching)}
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/search/analysis"
 	"github.com/dunlin-im/dunlin/core/search/index"
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // The tags that say what kind of message a document is.
 const (
 	// Public marks a message in a public channel.
-	Public   index.Tag = "public"
+	Public             = index.Tag(protocol.KindPublic)
 	hasFile  index.Tag = "file"
 	inThread index.Tag = "thread"
 )
@@ -31,6 +32,9 @@ func From(user string) index.Tag {
 	return index.Tag("@" + base64.RawURLEncoding.EncodeToString([]byte(user)))
 }
 
+// InKind returns the tag of the messages in one kind of channel.
+func InKind(kind protocol.Kind) index.Tag { return index.Tag(kind) }
+
 // repeats returns the tag of a message that has term more than once.
 func repeats(term string) index.Tag { return index.Tag("*" + term) }
 
@@ -40,7 +44,8 @@ type Message struct {
 	Text string
 	// FileNames has an entry for each file, even one with no name.
 	FileNames []string
-	Public    bool
+	// Kind is that of its channel.
+	Kind protocol.Kind
 	// Reply says that it is in a thread.
 	Reply bool
 }
@@ -63,7 +68,7 @@ func (m *Message) Describe() (terms, tags index.Terms) {
 		}
 	}
 	tag(true, From(m.User))
-	tag(m.Public, Public)
+	tag(m.Kind != "", InKind(m.Kind))
 	tag(len(m.FileNames) > 0, hasFile)
 	tag(m.Reply, inThread)
 	for _, b := range brevity {
