@@ -58,13 +58,18 @@ func newModel(s *server, seed uint64) *model {
 	return m
 }
 
-func pick[T any](m *model, from []T) T { return from[m.random.IntN(len(from))] }
+func pick[T any](m *model, from []T) T { return oneOf(m.random, from) }
 
 func (m *model) run() {
 	for step := 1; step <= 240; step++ {
 		// A random act is often not allowed, and must then be refused for good.
 		if refusal := m.act(); refusal != nil && !slices.Contains([]int{http.StatusForbidden, http.StatusNotFound}, protocol.AsError(refusal).Status) {
 			m.t.Fatalf("seed %d, step %d: %v", m.seed, step, refusal)
+		}
+		// A pass runs beside whatever comes next, a crash included.
+		if m.random.IntN(25) == 0 {
+			m.stepClock(pastColdAfter)
+			must(m.admin().StartTieringRun(bounded(m.t)))(m.t)
 		}
 		if step == 100 || step == 170 {
 			m.interrupt()
@@ -73,8 +78,20 @@ func (m *model) run() {
 			m.compare()
 		}
 	}
+	m.stepClock(pastColdAfter)
+	m.tierNow()
+	m.wantNothingHot()
+	m.compare()
 	for _, p := range m.handsets {
 		p.toggle()
+	}
+}
+
+func (m *model) wantNothingHot() {
+	for _, stored := range must(m.admin().Storage(bounded(m.t)))(m.t).Regions {
+		if stored.Hot != (protocol.TierUsage{}) {
+			m.t.Fatalf("seed %d: after a pass, %+v is stored", m.seed, stored)
+		}
 	}
 }
 
