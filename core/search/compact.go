@@ -18,7 +18,7 @@ func (ix *Indexer) Compact(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, catchUpTime)
 	defer cancel()
 	for _, feed := range ix.feeds.Range {
-		if err := ix.catchUp(waiting, feed.(*shard.Feed)); err != nil {
+		if ix.catchUp(waiting, feed.(*shard.Feed)) != nil || ix.repayShard(waiting, feed.(*shard.Feed).Shard(), false) != nil {
 			return protocol.Errorf(protocol.CodeUnavailable, "the search index is behind, and may still hold what was destroyed")
 		}
 	}
