@@ -16,6 +16,10 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
+// singlePutBytes is the most that is stored in one request. An upload in parts that a crash
+// cuts short leaves them in the bucket, where no listing shows them.
+const singlePutBytes = 64 << 20
+
 // S3Config says where a bucket is. Only its keys are ever used to sign in.
 type S3Config struct {
 	// Endpoint is a URL with no path, such as https://s3.eu-west-1.amazonaws.com.
@@ -84,7 +88,7 @@ func (s *S3) Put(ctx context.Context, key string, content io.Reader) (int64, err
 	defer spool.Close()
 	size, err := io.Copy(spool, content)
 	if err == nil {
-		_, err = s.client.Client.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(spool, 0, size), size, minio.PutObjectOptions{})
+		_, err = s.client.Client.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(spool, 0, size), size, minio.PutObjectOptions{DisableMultipart: size <= singlePutBytes})
 	}
 	if err != nil {
 		return 0, fmt.Errorf("store an object: %w", s3Error(diskError(err)))

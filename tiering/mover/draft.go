@@ -32,9 +32,9 @@ type draft struct {
 	intent intent
 	writer *parquetv1.Writer
 	parts  []*part
-	// rows counts the events in the file, and live those of parts that were accepted.
-	rows, live int64
-	settled    bool
+	// rows counts the events in the file, of which some may be in no part.
+	rows    int64
+	settled bool
 }
 
 // part is one segment of a draft, with the command that commits it.
@@ -180,13 +180,16 @@ func (d *draft) store(ctx context.Context) error {
 	if err = written.Store(storing, d.Objects); err == nil {
 		err = d.catalogue(ctx, file)
 	}
-	// The file was discarded if the intent is no longer this mover's, perhaps before it was there.
+	next := d.intent
 	if err == nil {
-		if err = d.enter(ctx, intent{State: verified, Lease: d.lease.id, File: file}); errors.Is(err, errTakenOver) {
-			err = cmp.Or(d.deleteFile(ctx, file.Key), err)
-		}
+		next.State = verified
 	}
-	if err == nil {
+	entering := d.enter(ctx, next)
+	if errors.Is(entering, errTakenOver) {
+		// The other mover deleted the file, perhaps before it was there.
+		return cmp.Or(d.deleteFile(ctx, file.Key), entering)
+	}
+	if err = cmp.Or(err, entering); err == nil {
 		d.counts.WrittenFiles, d.counts.WrittenBytes = d.counts.WrittenFiles+1, d.counts.WrittenBytes+file.Size
 		d.share(file)
 	}
@@ -242,15 +245,16 @@ func (d *draft) settle(ctx context.Context) error {
 func (d *draft) hasDeadRows(ctx context.Context) (dead bool, _ error) {
 	var replaced []*part
 	var ids []string
+	var live int64
 	for _, p := range d.parts {
 		if _, replaces := p.command.(*channel.Replace); replaces {
 			replaced, ids = append(replaced, p), append(ids, p.channel)
 		}
 		if p.accepted {
-			d.live += p.events
+			live += p.events
 		}
 	}
-	if d.live < d.rows {
+	if live < d.rows {
 		return true, nil
 	}
 	ids = slices.Compact(ids)

@@ -90,9 +90,12 @@ func (p *pass) mergeFolder(ctx context.Context, folder string) error {
 func (p *pass) smallFiles(ctx context.Context, folder string) (files []candidate, _ error) {
 	entries, err := list(ctx, p.Store, smallName(p.workspace, folder+"/"))
 	for i := 0; i < len(entries) && err == nil; i++ {
-		var file *smallFile
-		if file, err = decode[smallFile](entries[i].Value); err == nil {
-			files = append(files, candidate{path.Join(folder, string(entries[i].Name)), file.Size})
+		key := path.Join(folder, string(entries[i].Name))
+		file, decodeErr := decode[smallFile](entries[i].Value)
+		// One that is still stale could not be written again, and would fail a merge too.
+		stale, getErr := p.Store.Get(ctx, store.StaleFileName(p.workspace, key))
+		if err = cmp.Or(decodeErr, getErr); err == nil && stale == nil {
+			files = append(files, candidate{key, file.Size})
 		}
 	}
 	return files, err

@@ -31,7 +31,7 @@ func (m *Mover) KeepSchedule(ctx context.Context) {
 		pause := min(schedulePoll, m.config.Interval/4)
 		if err := m.joinRound(ctx); err != nil && ctx.Err() == nil {
 			pause = min(failurePause, m.config.Interval)
-			m.region.Logger.Warn("a scheduled tiering pass failed", "again_in", pause, "error", err)
+			m.region.Logger.Warn("a scheduled tiering pass failed, and will be made again", "in", pause, "error", err)
 		}
 		retry.Sleep(ctx, pause, nil)
 	}
@@ -79,8 +79,13 @@ func (m *Mover) passEverywhere(ctx context.Context) (failure error) {
 				m.region.Logger.Info("tiering", "workspace", workspace, "moved_events", c.MovedEvents, "expired_events", c.ExpiredEvents, "written_files", c.WrittenFiles)
 			}
 			m.compaction.owed = m.compaction.owed || destroyed(p.counts)
-			if !errors.Is(err, errBusy) {
-				delete(tenants, workspace)
+			if errors.Is(err, errBusy) {
+				continue
+			}
+			if delete(tenants, workspace); protocol.HasCode(err, protocol.CodeColdDamaged) {
+				// Trying again before the next round would not help.
+				m.region.Logger.Error("a cold file is damaged", "workspace", workspace, "error", err)
+			} else {
 				failure = cmp.Or(failure, err)
 			}
 		}

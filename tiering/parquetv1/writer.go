@@ -24,6 +24,8 @@ const (
 	// That is at most mostCompression times groupBytes.
 	mostCompression = 5
 	groupRows       = 8192
+	// firstPageBytes only sizes buffers at first, since a column is written in one call.
+	firstPageBytes = 1 << 10
 )
 
 var codec = &zstd.Codec{Level: zstd.SpeedBetterCompression}
@@ -48,7 +50,7 @@ func NewWriter(workspace string) *Writer {
 	sorting := parquet.SortingColumns(parquet.Ascending(columns[channelColumn].name), parquet.Ascending(columns[seqColumn].name))
 	options := []parquet.WriterOption{
 		schema, parquet.Compression(codec), parquet.DataPageVersion(2), parquet.DataPageStatistics(false),
-		parquet.WriteBufferSize(0), parquet.SortingWriterConfig(sorting),
+		parquet.WriteBufferSize(0), parquet.PageBufferSize(firstPageBytes), parquet.SortingWriterConfig(sorting),
 	}
 	for i, path := range schema.Columns() {
 		// Bounds help other readers only in the columns by which rows are sorted.
