@@ -6,9 +6,7 @@
 package parquetv1
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -205,19 +203,18 @@ func getType(from *chunk, first, _ int, e *store.Event) error {
 }
 
 // inOrder is a group whose fields are in the order of columns, and not of the alphabet.
-type inOrder struct{ parquet.Group }
-
-func (g inOrder) Fields() []parquet.Field {
-	place := func(field parquet.Field) int {
-		return slices.IndexFunc(columns, func(c column) bool { return c.name == field.Name() })
-	}
-	return slices.SortedFunc(slices.Values(g.Group.Fields()), func(a, b parquet.Field) int { return cmp.Compare(place(a), place(b)) })
+type inOrder struct {
+	parquet.Group
+	fields []parquet.Field
 }
 
+func (g inOrder) Fields() []parquet.Field { return g.fields }
+
 var schema = func() *parquet.Schema {
-	group := make(parquet.Group)
+	root := inOrder{Group: make(parquet.Group)}
 	for _, c := range columns {
-		group[c.name] = c.node
+		root.Group[c.name] = c.node
+		root.fields = append(root.fields, parquet.Group{c.name: c.node}.Fields()...)
 	}
-	return parquet.NewSchema("event", inOrder{group})
+	return parquet.NewSchema("event", root)
 }()

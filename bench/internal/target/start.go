@@ -26,10 +26,11 @@ func (t *Target) startEmbedded(ctx context.Context, dir string, options Options)
 	if err != nil {
 		return nil, err
 	}
+	t.Data = filepath.Join(dir, "data")
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "DUNLIN_") })
 	server := process.New(process.Command{
 		Name: "server", Dir: dir, Path: options.Binary,
-		Args: []string{"serve", "--data", filepath.Join(dir, "data"), "--listen", address},
+		Args: []string{"serve", "--data", t.Data, "--listen", address},
 		Env:  slices.Concat(inherited, options.Env, []string{"DUNLIN_TOKEN_SECRET=" + t.secret}), OnlyEnv: true,
 	})
 	t.Cores = []*Node{t.add(server, "")}

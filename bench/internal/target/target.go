@@ -72,6 +72,8 @@ type Target struct {
 	Regions []string
 	// Cassandra holds a cluster's addresses for CQL.
 	Cassandra []string
+	// Data is an embedded server's data folder.
+	Data string
 
 	nodes []*Node
 	// children are the processes that nodes have started.
