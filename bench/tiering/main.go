@@ -34,6 +34,8 @@ type figures struct {
 	moved                        protocol.TieringCounts
 	took, cpu, idleCPU           time.Duration
 	peak, storeBefore, storeLeft int64
+	// hotBytes is what the server reports as hot.
+	hotBytes int64
 	reads
 }
 
@@ -73,6 +75,13 @@ func (f *figures) measure(ctx context.Context, t *target.Target, corpus slacktes
 	for _, step := range []func() error{
 		func() error { return load(ctx, admin, corpus, copies) },
 		func() error { return t.AwaitHistory(ctx) },
+		func() error {
+			report, err := admin.Storage(ctx)
+			for _, region := range report.Regions {
+				f.hotBytes += region.Hot.Bytes
+			}
+			return err
+		},
 		server.Kill,
 		func() error { return compactedSize(ctx, data, &f.storeBefore) },
 		func() error { return t.Revive(ctx, server) },
@@ -119,7 +128,7 @@ func timedPass(ctx context.Context, admin *dunlin.Client, pid int) (_ protocol.T
 		}
 	}
 	if err == nil && pass.State != protocol.JobDone {
-		err = fmt.Errorf("the pass is %s: %v", pass.State, pass.Error)
+		err = fmt.Errorf("the pass is %s: %w", pass.State, pass.Error)
 	}
 	after, afterErr := measure.CPUTime(pid)
 	return pass.Result, pass.FinishedTS.Time().Sub(pass.CreatedTS.Time()), after - before, errors.Join(err, beforeErr, afterErr)
@@ -161,7 +170,8 @@ func printTable(out io.Writer, columns []figures) {
 		return fmt.Sprintf("%s in %d", megabytes(f.moved.WrittenBytes), f.moved.WrittenFiles)
 	})
 	row("the same events as gzipped JSON lines", func(f figures) string { return beside(f, f.gzipped) })
-	row("what left the hot store, compacted", func(f figures) string { return beside(f, f.storeBefore-f.storeLeft) })
+	row("the same events in the hot store, as it reports them", func(f figures) string { return beside(f, f.hotBytes) })
+	row("what left the hot store's files, compressed and fully compacted", func(f figures) string { return beside(f, f.storeBefore-f.storeLeft) })
 	row("messages moved a second", func(f figures) string { return rate(f.moved.MovedMessages, f.took) })
 	row("the same, a second of processor time", func(f figures) string { return rate(f.moved.MovedMessages, f.cpu) })
 	row("the server's peak memory", func(f figures) string { return megabytes(f.peak) })

@@ -60,7 +60,7 @@ func testContract(t *testing.T, s Store, size int64) {
 		content := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 		put(t, s, "ranges/a.b", content)
-		for _, r := range [][2]int64{{0, size}, {0, 1}, {1, 1}, {size / 2, 70_000}, {size - 1, 1}, {size - 5, 100}} {
+		for _, r := range [][2]int64{{0, size}, {0, 1}, {1, 1}, {size / 2, 70_000}, {size - 1, 1}, {size - 5, 100}, {size, 1}} {
 			body, err := s.Read(t.Context(), "ranges/a.b", r[0], r[1])
 			check(t, err)
 			got, err := io.ReadAll(body)
@@ -78,6 +78,11 @@ func testContract(t *testing.T, s Store, size int64) {
 		wantList(t, s, "list/", Object{"list/a1", 1}, Object{"list/a2", 0}, Object{"list/b", 3})
 		wantList(t, s, "", Object{"lists", 1})
 		wantList(t, s, "nowhere/")
+	})
+	t.Run("an escape is part of the key", func(t *testing.T) {
+		put(t, s, "escaped/w=%41%2f/a", []byte("x"))
+		wantList(t, s, "escaped/w=%41%2f/", Object{"escaped/w=%41%2f/a", 1})
+		wantMissing(t, s, "escaped/w=%61%2f/a")
 	})
 	t.Run("deleting can be repeated", func(t *testing.T) {
 		put(t, s, "delete/a", []byte("x"))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/minio/minio-go/v7"
+
 	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
 )
 
@@ -15,7 +17,15 @@ func TestS3(t *testing.T) {
 	bucket, err := OpenS3(t.Context(), config)
 	check(t, err)
 	defer bucket.Close()
-	testContract(t, bucket, 17<<20) // more than the client sends in one request
+	testContract(t, bucket, singlePutBytes+1)
+
+	const key = "classed/w=%41/a"
+	put(t, bucket, key, []byte("content"))
+	check(t, bucket.SetClass(t.Context(), key, "STANDARD_IA"))
+	info, err := bucket.client.StatObject(t.Context(), server.Bucket, key, minio.StatObjectOptions{})
+	if class := info.Metadata.Get("X-Amz-Storage-Class"); err != nil || class != "STANDARD_IA" || info.Size != int64(len("content")) {
+		t.Errorf("after a change of class, the object has the class %q and %d bytes, %v", class, info.Size, err)
+	}
 
 	config.Bucket = "missing"
 	if _, err := OpenS3(t.Context(), config); err == nil || !strings.Contains(err.Error(), "does not exist") {

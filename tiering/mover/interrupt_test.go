@@ -158,14 +158,18 @@ var stories = map[string]func(*rig, *story){
 }
 
 // atEachStep runs a test in a new workspace for each step of each story's pass, and then checks
-// that a further pass leaves nothing lost, doubled or brought back.
-func atEachStep(t *testing.T, test func(r *rig, s *story, step int) (reached bool)) {
+// that a further pass leaves nothing lost, doubled or brought back. Most steps of a merge
+// repeat others, so a test may take only some.
+func atEachStep(t *testing.T, mergeStride int, test func(r *rig, s *story, step int) (reached bool)) {
 	t.Parallel()
 	for name, tell := range stories {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
-				step := 0
-				for reached := true; reached; step++ {
+				step, stride := 0, 1
+				if name == "merge" {
+					stride = mergeStride
+				}
+				for reached := true; reached; step += stride {
 					r.workspace = fmt.Sprintf("%s-%d", name, step)
 					r.setPolicy(func(p *policy.Policy) { p.Workspace.ColdAfter = after(time.Minute) })
 					s := new(story)
@@ -196,7 +200,7 @@ func atEachStep(t *testing.T, test func(r *rig, s *story, step int) (reached boo
 }
 
 func TestMoverKilledAtEachStep(t *testing.T) {
-	atEachStep(t, func(r *rig, _ *story, step int) bool {
+	atEachStep(t, 2, func(r *rig, _ *story, step int) bool {
 		// Its lease lapses, as it has by the next scheduled pass.
 		return r.interrupt(step, true, func() { time.Sleep(leaseTime) })
 	})
@@ -204,7 +208,7 @@ func TestMoverKilledAtEachStep(t *testing.T) {
 
 // The second mover waits for the first one's lease to lapse, and does all of its work.
 func TestMoverOvertakenAtEachStep(t *testing.T) {
-	atEachStep(t, func(r *rig, s *story, step int) bool {
+	atEachStep(t, 5, func(r *rig, s *story, step int) bool {
 		return r.interrupt(step, false, func() {
 			time.Sleep(leaseTime)
 			r.pass()
@@ -214,7 +218,7 @@ func TestMoverOvertakenAtEachStep(t *testing.T) {
 }
 
 func TestChangesAndErasureRaceEachStep(t *testing.T) {
-	atEachStep(t, func(r *rig, s *story, step int) bool {
+	atEachStep(t, 7, func(r *rig, s *story, step int) bool {
 		purged, erased := make(chan error, 1), s.texts[1]
 		reached := r.interrupt(step, false, func() {
 			r.await(func(to shard.Replier) error {

@@ -81,36 +81,16 @@ var columns = []column{
 	numeric("bucket", integer, func(e *store.Event) *uint64 { return &e.Bucket }),
 }
 
-// cells gathers one column's values for a row group.
-type cells struct {
-	column int
-	values []parquet.Value
-}
-
-func (c *cells) add(value parquet.Value, repetition, definition int) {
-	c.values = append(c.values, value.Level(repetition, definition, c.column))
-}
-
-// addOptional also adds an empty list.
-func (c *cells) addOptional(value parquet.Value, present bool) {
-	if present {
-		c.add(value, 0, 1)
-	} else {
-		c.add(parquet.NullValue(), 0, 0)
-	}
-}
-
-func bytesValue[T string | []byte](text T) parquet.Value {
-	return parquet.ByteArrayValue([]byte(text))
-}
-
 func numeric[T int64 | uint64](name string, node parquet.Node, field func(*store.Event) *T) column {
-	optional := node.Optional()
+	definition := 0
+	if node.Optional() {
+		definition = 1
+	}
 	return column{name, node, func(to *cells, e *store.Event) error {
-		if n := int64(*field(e)); optional {
-			to.addOptional(parquet.Int64Value(n), n != 0)
+		if n := int64(*field(e)); n != 0 || definition == 0 {
+			to.add(parquet.Int64Value(n), 0, definition)
 		} else {
-			to.add(parquet.Int64Value(n), 0, 0)
+			to.blanks++
 		}
 		return nil
 	}, func(from *chunk, first, _ int, e *store.Event) error {
@@ -121,7 +101,11 @@ func numeric[T int64 | uint64](name string, node parquet.Node, field func(*store
 
 func flag(name string, field func(*store.Event) *bool) column {
 	return column{name, boolean, func(to *cells, e *store.Event) error {
-		to.add(parquet.BooleanValue(*field(e)), 0, 0)
+		if *field(e) {
+			to.add(parquet.BooleanValue(true), 0, 0)
+		} else {
+			to.blanks++
+		}
 		return nil
 	}, func(from *chunk, first, _ int, e *store.Event) error {
 		*field(e) = from.data[first/8]>>(first%8)&1 != 0
@@ -134,7 +118,11 @@ func copied[T string | []byte](text []byte) T { return T(string(text)) }
 
 func textual[T string | []byte](name string, node parquet.Node, field func(*store.Event) *T) column {
 	return column{name, parquet.Optional(node), func(to *cells, e *store.Event) error {
-		to.addOptional(bytesValue(*field(e)), len(*field(e)) > 0)
+		if text := *field(e); len(text) > 0 {
+			addBytes(to, text, 0, 1)
+		} else {
+			to.blanks++
+		}
 		return nil
 	}, func(from *chunk, first, _ int, e *store.Event) error {
 		*field(e) = copied[T](from.bytesAt(first))
@@ -145,10 +133,10 @@ func textual[T string | []byte](name string, node parquet.Node, field func(*stor
 func list[T string | []byte](name string, element parquet.Node, field func(*store.Event) *[]T) column {
 	return column{name, parquet.List(element), func(to *cells, e *store.Event) error {
 		if len(*field(e)) == 0 {
-			to.addOptional(parquet.NullValue(), false)
+			to.blanks++
 		}
 		for i, item := range *field(e) {
-			to.add(bytesValue(item), min(i, 1), 1)
+			addBytes(to, item, min(i, 1), 1)
 		}
 		return nil
 	}, func(from *chunk, first, end int, e *store.Event) error {
@@ -162,13 +150,14 @@ func list[T string | []byte](name string, element parquet.Node, field func(*stor
 // nested keeps a record as JSON. Few events have one, and each of its fields would
 // otherwise add a column to every row group.
 func nested(name string, field func(*store.Event) (pointer any, present bool)) column {
-	return column{name, parquet.Optional(jsonText), func(to *cells, e *store.Event) (err error) {
-		var encoded []byte
+	return column{name, parquet.Optional(jsonText), func(to *cells, e *store.Event) error {
 		record, present := field(e)
-		if present {
-			encoded, err = json.Marshal(record, json.OmitZeroStructFields(true))
+		if !present {
+			to.blanks++
+			return nil
 		}
-		to.addOptional(bytesValue(encoded), present)
+		encoded, err := json.Marshal(record, json.OmitZeroStructFields(true))
+		addBytes(to, encoded, 0, 1)
 		return err
 	}, func(from *chunk, first, _ int, e *store.Event) error {
 		record, _ := field(e)
@@ -190,7 +179,7 @@ func putType(to *cells, e *store.Event) error {
 	if !known {
 		return fmt.Errorf("an event has the unknown type %d", e.Type)
 	}
-	to.add(bytesValue(name), 0, 0)
+	to.add(parquet.ByteArrayValue(name), 0, 0)
 	return nil
 }
 

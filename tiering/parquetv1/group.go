@@ -64,13 +64,18 @@ func (g *group) between(channel string, from, through uint64) (first, end int) {
 
 func (g *group) event(row int) (*store.Event, error) {
 	event := new(store.Event)
+	return event, g.fill(event, row)
+}
+
+// fill sets the fields of an empty event.
+func (g *group) fill(event *store.Event, row int) error {
 	for i := channelColumn + 1; i < len(columns); i++ {
 		c := &g.chunks[i]
 		if first, end := c.valuesOf(row); !c.empty && first < end {
 			if err := columns[i].get(c, first, end, event); err != nil {
-				return nil, fmt.Errorf("column %s: %w", columns[i].name, err)
+				return fmt.Errorf("column %s: %w", columns[i].name, err)
 			}
 		}
 	}
-	return event, nil
+	return nil
 }

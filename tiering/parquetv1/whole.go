@@ -118,13 +118,14 @@ func (w *Written) Store(ctx context.Context, objects objectstore.Store) error {
 	if err != nil {
 		return err
 	}
-	found := newDigest()
+	found, event := newDigest(), new(store.Event)
 	var channel string
 	err = stored.eachRow(func(g *group, row int) error {
 		if channel != string(g.channel(row)) {
 			channel = string(g.channel(row))
 		}
-		event, err := g.event(row)
+		*event = store.Event{}
+		err := g.fill(event, row)
 		found.add(channel, event)
 		return err
 	})

@@ -28,7 +28,7 @@ const (
 	firstPageBytes = 1 << 10
 )
 
-var codec = &zstd.Codec{Level: zstd.SpeedBetterCompression}
+var codec = &zstd.Codec{Level: zstd.SpeedDefault}
 
 // Writer makes one file, in memory.
 type Writer struct {
@@ -54,7 +54,7 @@ func NewWriter(workspace string) *Writer {
 	}
 	for i, path := range schema.Columns() {
 		// Bounds help other readers only in the columns by which rows are sorted.
-		if w.cells[i].column = i; i > tsColumn {
+		if w.cells[i] = (cells{column: i, blank: blankRows()[i]}); i > tsColumn {
 			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
@@ -70,12 +70,11 @@ func (w *Writer) Empty() bool { return len(w.spans) == 0 }
 
 // Add appends a channel's events. Channels come in byte order, and a channel's seqs ascend.
 func (w *Writer) Add(channelID string, events []*store.Event) error {
-	channel := bytesValue(channelID)
 	for _, event := range events {
 		if err := w.note(channelID, event); err != nil {
 			return err
 		}
-		w.cells[channelColumn].add(channel, 0, 0)
+		addBytes(&w.cells[channelColumn], channelID, 0, 0)
 		for i := channelColumn + 1; i < len(columns); i++ {
 			if err := columns[i].put(&w.cells[i], event); err != nil {
 				return fmt.Errorf("write seq %d of channel %s: %w", event.Seq, channelID, err)
@@ -118,8 +117,8 @@ func (w *Writer) endGroup() (err error) {
 	}
 	w.open.Offset = int64(max(w.out.Len(), len(magic)))
 	for i, column := range w.parquet.ColumnWriters() {
-		_, writeErr := column.WriteRowValues(w.cells[i].values) // in one call, so as one page
-		w.cells[i].values, err = w.cells[i].values[:0], cmp.Or(err, writeErr)
+		_, writeErr := column.WriteRowValues(w.cells[i].take()) // in one call, so as one page
+		err = cmp.Or(err, writeErr)
 	}
 	if err = cmp.Or(err, w.parquet.Flush()); err != nil {
 		return fmt.Errorf("write a row group: %w", err)
