@@ -14,6 +14,7 @@ import (
 func init() {
 	features = append(features,
 		feature{name: "ColdHistoryReadsAndChangesAsHot", test: testColdHistoryReadsAndChangesAsHot},
+		searchFeature("SearchReachesColdHistory", testSearchReachesColdHistory),
 		feature{name: "TieringRunsAreAnAdminsOwn", test: testTieringRunsAreAnAdminsOwn},
 	)
 }
@@ -90,6 +91,27 @@ func testColdHistoryReadsAndChangesAsHot(t *testing.T, s *server) {
 	if counts := s.tierNow(); !reflect.DeepEqual(counts, protocol.TieringCounts{}) {
 		t.Errorf("a pass with nothing due gave %+v", counts)
 	}
+}
+
+func testSearchReachesColdHistory(t *testing.T, s searchServer) {
+	alice := s.member("alice")
+	s.create(protocol.KindPrivate, "one", "alice")
+	alice.say("one", "glacier first")
+	edited := alice.say("one", "glacier second")
+	s.awaitIndexed("glacier", 2)
+	s.stepClock(pastColdAfter)
+	if counts := s.tierNow(); counts.MovedMessages != 2 {
+		t.Fatalf("the pass gave %+v", counts)
+	}
+	alice.wantFound("glacier", "glacier first", "glacier second")
+	must(alice.Edit(bounded(t), protocol.MessageRef{ChannelID: "one", TS: edited.TS}, protocol.EditRequest{Text: new("moraine")}))(t)
+	must(s.admin().Reindex(bounded(t)))(t)
+	if rebuilt := s.awaitRebuild(); rebuilt < 2 {
+		t.Errorf("the rebuild read %d messages", rebuilt)
+	}
+	s.awaitIndexed("moraine", 1)
+	alice.wantFound("glacier", "glacier first")
+	alice.wantFound("moraine", "moraine")
 }
 
 func testTieringRunsAreAnAdminsOwn(t *testing.T, s *server) {
