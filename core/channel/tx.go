@@ -105,7 +105,7 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 	if event.IsPost() {
 		tx.Usage.HotMessages++
 	}
-	if event.IsPost() || event.Type == store.EventType_REACTION_ADDED {
+	if Subject(event) != 0 {
 		tx.noteOutsiders(event)
 	}
 	if event.Seq%store.WaypointEvery == 0 {
@@ -119,12 +119,13 @@ func (tx *Tx) append(event *store.Event) *store.Event {
 	return event
 }
 
-// noteOutsiders lets a message or a reaction be found from a sender who is not a member.
-func (tx *Tx) noteOutsiders(post *store.Event) {
-	for _, user := range [...]string{post.UserId, post.ActorId} {
+// noteOutsiders lets a message, or a change of one, be found from a user who is not a member.
+func (tx *Tx) noteOutsiders(event *store.Event) {
+	for _, user := range [...]string{event.UserId, event.ActorId} {
 		if user == "" || tx.Members[user] != nil {
 			continue
 		}
+		tx.Head.Outsiders = true
 		if key := store.PastChannels(tx.ID.Workspace, user).Row(tx.ID.ID); tx.Facts.rows[key] == nil {
 			tx.putRow(key, store.Present())
 		}

@@ -626,7 +626,9 @@ type Head struct {
 	// How many stays have ended.
 	Leaves uint64 `protobuf:"varint,13,opt,name=leaves,proto3" json:"leaves,omitempty"`
 	// The most by which an event's ts is later than its original_ts.
-	Displacement  int64 `protobuf:"varint,14,opt,name=displacement,proto3" json:"displacement,omitempty"`
+	Displacement int64 `protobuf:"varint,14,opt,name=displacement,proto3" json:"displacement,omitempty"`
+	// Someone has written or changed a message while they were not a member.
+	Outsiders     bool `protobuf:"varint,15,opt,name=outsiders,proto3" json:"outsiders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -757,6 +759,13 @@ func (x *Head) GetDisplacement() int64 {
 		return x.Displacement
 	}
 	return 0
+}
+
+func (x *Head) GetOutsiders() bool {
+	if x != nil {
+		return x.Outsiders
+	}
+	return false
 }
 
 // Marks is what a channel's badges need beyond its head, and what is due in it.
@@ -3471,7 +3480,7 @@ const file_records_proto_rawDesc = "" +
 	" \x01(\bR\ttemporary\x12'\n" +
 	"\x0fdisappear_after\x18\v \x01(\x03R\x0edisappearAfter\x12\x1d\n" +
 	"\n" +
-	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\xbd\x03\n" +
+	"deleted_ts\x18\f \x01(\x03R\tdeletedTs\"\xdb\x03\n" +
 	"\x04Head\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02ts\x18\x02 \x01(\x03R\x02ts\x12#\n" +
@@ -3487,7 +3496,8 @@ const file_records_proto_rawDesc = "" +
 	"\x0ehidden_through\x18\v \x01(\x04R\rhiddenThrough\x12\x18\n" +
 	"\areplies\x18\f \x01(\x04R\areplies\x12\x16\n" +
 	"\x06leaves\x18\r \x01(\x04R\x06leaves\x12\"\n" +
-	"\fdisplacement\x18\x0e \x01(\x03R\fdisplacement\"\xbb\x05\n" +
+	"\fdisplacement\x18\x0e \x01(\x03R\fdisplacement\x12\x1c\n" +
+	"\toutsiders\x18\x0f \x01(\bR\toutsiders\"\xbb\x05\n" +
 	"\x05Marks\x12.\n" +
 	"\adeleted\x18\x01 \x01(\v2\x14.dunlin.store.RecentR\adeleted\x124\n" +
 	"\n" +

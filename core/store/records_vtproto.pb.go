@@ -217,6 +217,7 @@ func (m *Head) CloneVT() *Head {
 	r.Replies = m.Replies
 	r.Leaves = m.Leaves
 	r.Displacement = m.Displacement
+	r.Outsiders = m.Outsiders
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1496,6 +1497,16 @@ func (m *Head) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Outsiders {
+		i--
+		if m.Outsiders {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x78
 	}
 	if m.Displacement != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Displacement))
@@ -4162,6 +4173,9 @@ func (m *Head) SizeVT() (n int) {
 	if m.Displacement != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Displacement))
 	}
+	if m.Outsiders {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -6668,6 +6682,26 @@ func (m *Head) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Outsiders", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Outsiders = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

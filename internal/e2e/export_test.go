@@ -165,7 +165,13 @@ func testExportCoversItsScopeAndReadsNoMore(t *testing.T, s exportServer) {
 		}
 	}
 
-	say(alice, "still hot")
+	must(carol.RemoveMember(ctx, "c", "carol"))(t)
+	say(alice, "unseen") // 15
+	nextMonth()
+	s.wantExactly(carols, "c", "-----xxxxxxxxx-")
+	must(s.admin().Delete(ctx, first))(t)
+	counsel.export(protocol.ExportRequest{Scope: protocol.Scope{Users: []string{"root"}}}).wantFates("c", "---------------x")
+
 	for key, objects := range s.watch.cold.Range {
 		check(t, objects.(objectstore.Store).Delete(ctx, key.(string)))
 	}
@@ -175,7 +181,7 @@ func testExportCoversItsScopeAndReadsNoMore(t *testing.T, s exportServer) {
 	if _, err := manifest.Verify(got, ""); failed.State != protocol.JobFailed || !errors.Is(err, manifest.ErrIncomplete) {
 		t.Errorf("without a cold file, the export is %s, and verifying gives %v", failed.State, err)
 	}
-	got.wantFates("c", "!!!!!!!!!!!!!x")
+	got.wantFates("c", "!!!!!!!!!!!!!!!x")
 }
 
 // holdPart makes the nth part from now wait until it is released, or its worker stops.

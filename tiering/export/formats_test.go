@@ -11,6 +11,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/mail"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -85,6 +86,34 @@ func TestNoCellStartsAFormula(t *testing.T) {
 	_, files := written(t, protocol.FormatCSV, "n", record.Event{Text: long})
 	if !strings.HasSuffix(files["events.csv"], `😀",,,,,,,,,,,,,,,,,"overflow/events-1-text.txt"`+"\r\n") || files["overflow/events-1-text.txt"] != long {
 		t.Error("a cell that is too long for Excel is not cut, and kept whole beside")
+	}
+}
+
+func TestEveryFormatOfTablesHasEveryField(t *testing.T) {
+	var full record.Event
+	var names []string
+	for field, value := range reflect.ValueOf(&full).Elem().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
+			names = append(names, name)
+		}
+		switch {
+		case field.Type == reflect.TypeFor[record.JSON]():
+			value.SetString("{\n}")
+		case value.Kind() == reflect.String:
+			value.SetString(field.Name + "\"\n")
+		case value.Kind() == reflect.Bool:
+			value.SetBool(true)
+		case value.CanInt():
+			value.SetInt(int64(len(names)))
+		case value.Kind() == reflect.Slice:
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+		}
+	}
+	if _, files := written(t, protocol.FormatJSONL, "n", full); files["events.jsonl"] != string(must(protocol.Marshal(full))(t))+"\n" {
+		t.Errorf("the line is %s", files["events.jsonl"])
+	}
+	if _, files := written(t, protocol.FormatCSV, "n", full); !strings.HasPrefix(files["events.csv"], "\ufeff"+strings.Join(names, ",")+",overflow\r\n") {
+		t.Errorf("the table is %s", files["events.csv"])
 	}
 }
 

@@ -44,9 +44,12 @@ func (c *channelExport) plan(ctx context.Context) (spans []span, err error) {
 	return joined(spans), err
 }
 
-// timesToRead returns the custodians' stays, or all of the dates if one of them has been
-// outside the channel at some time and so may have written from there.
+// timesToRead returns the custodians' stays, or all of the dates if one of them may have
+// written from outside the channel.
 func (c *channelExport) timesToRead(ctx context.Context) ([]policy.Span, error) {
+	if !c.head.Outsiders {
+		return c.coverage.Spans, nil
+	}
 	var keys []store.RowKey
 	for user := range c.coverage.Users {
 		keys = append(keys, store.PastChannels(c.lease.Workspace, user).Row(c.id))

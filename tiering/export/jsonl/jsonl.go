@@ -13,7 +13,7 @@ import (
 // New starts a part.
 func New(part record.Part) record.Writer {
 	return record.Tables{
-		Events: newTable[record.Event](part, "events.jsonl"),
+		Events: &eventTable{WriteCloser: part.Create("events.jsonl")},
 		Roster: record.Roster{Channels: newTable[record.Channel](part, "channels.jsonl"), Members: newTable[record.Member](part, "members.jsonl")},
 	}
 }
@@ -25,8 +25,7 @@ type table[Row any] struct {
 
 func newTable[Row any](folder record.Folder, name string) table[Row] {
 	file := folder.Create(name)
-	// Looking for duplicates takes time, and a row has none.
-	return table[Row]{file, jsontext.NewEncoder(file, jsontext.AllowDuplicateNames(true))}
+	return table[Row]{file, jsontext.NewEncoder(file)}
 }
 
 func (t table[Row]) Write(rows []Row) (err error) {
