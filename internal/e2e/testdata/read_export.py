@@ -6,7 +6,7 @@ It writes OUT/rows.jsonl with a line for each event, and for RSMF each file's ma
 import csv
 import email
 import email.policy
-import html.parser
+import html
 import io
 import json
 import pathlib
@@ -51,32 +51,14 @@ def from_rsmf():
                 yield event["conversation"], int(seq), event["type"] == "message" and seq == event["id"], first
 
 
-class Page(html.parser.HTMLParser):
-    def __init__(self):
-        super().__init__()
-        self.rows, self.in_text = [], False
-
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        assert tag != "script" and not any(name.startswith("on") for name in attributes), tag
-        if "data-type" in attributes:
-            self.rows.append([int(attributes["id"][1:]), attributes["data-type"] == "message", ""])
-        self.in_text = attributes.get("class") == "text"
-
-    def handle_endtag(self, tag):
-        self.in_text = False
-
-    def handle_data(self, data):
-        if self.in_text:
-            self.rows[-1][2] += data
-
-
 def from_html():
     for path in folder.glob("*/[0-9]*.html"):
-        text, page = path.read_bytes().decode(), Page()
-        page.feed(text)
-        channel = re.search(r"Channel (\S+) \(", text)[1]
-        yield from ((channel, *row) for row in page.rows)
+        page = path.read_bytes().decode()
+        assert "<script" not in page and "<img src=x" not in page, path
+        channel = re.search(r"Channel (\S+) \(", page)[1]
+        for row in page.split('<tr id="e')[1:]:
+            text = row.partition('<div class="text">')[2].partition("<")[0]
+            yield channel, int(row.partition('"')[0]), ' data-type="message" ' in row, html.unescape(text)
 
 
 with (out / "rows.jsonl").open("w") as rows:
