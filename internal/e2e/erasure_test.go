@@ -29,26 +29,26 @@ func (s *server) awaitErasure(id string, state protocol.JobState) (erasure proto
 
 // converseForErasure has eve take part in a channel in every way, and returns her file.
 func converseForErasure(t *testing.T, s *server, id string) protocol.File {
-	eve, bob, ctx := s.member("eve"), s.member("bob"), bounded(t)
+	eve, bob := s.member("eve"), s.member("bob")
 	s.create(protocol.KindPrivate, id, "eve", "bob", "cat")
 	ref := func(sent protocol.Sent) protocol.MessageRef { return protocol.MessageRef{ChannelID: id, TS: sent.TS} }
 	reply := func(u *user, root protocol.Sent, text string) {
-		must(u.Send(ctx, protocol.SendRequest{ChannelID: id, Text: text, ThreadTS: root.TS}))(t)
+		must(u.Send(bounded(t), protocol.SendRequest{ChannelID: id, Text: text, ThreadTS: root.TS}))(t)
 	}
 	hers, his := eve.say(id, "secret root <@cat>"), bob.say(id, "his root")
 	reply(bob, hers, "his reply")
 	reply(bob, his, "his own reply")
 	reply(eve, his, "secret reply")
-	must(eve.Edit(ctx, ref(hers), protocol.EditRequest{Text: new("secret edit <@cat>")}))(t)
-	must(bob.Pin(ctx, ref(hers)))(t)
-	must(eve.React(ctx, ref(his), "secret"))(t)
-	must(eve.React(ctx, ref(his), "+1"))(t)
-	must(bob.React(ctx, ref(his), "+1"))(t)
-	must(eve.Delete(ctx, ref(eve.say(id, "secret regret"))))(t)
-	spoken := must(s.backend().Send(ctx, protocol.SendRequest{ChannelID: id, Text: "secret by proxy", AsUser: "eve"}))(t)
-	must(s.backend().Edit(ctx, ref(spoken), protocol.EditRequest{Text: new("secret edit by proxy")}))(t)
+	must(eve.Edit(bounded(t), ref(hers), protocol.EditRequest{Text: new("secret edit <@cat>")}))(t)
+	must(bob.Pin(bounded(t), ref(hers)))(t)
+	must(eve.React(bounded(t), ref(his), "secret"))(t)
+	must(eve.React(bounded(t), ref(his), "+1"))(t)
+	must(bob.React(bounded(t), ref(his), "+1"))(t)
+	must(eve.Delete(bounded(t), ref(eve.say(id, "secret regret"))))(t)
+	spoken := must(s.backend().Send(bounded(t), protocol.SendRequest{ChannelID: id, Text: "secret by proxy", AsUser: "eve"}))(t)
+	must(s.backend().Edit(bounded(t), ref(spoken), protocol.EditRequest{Text: new("secret edit by proxy")}))(t)
 	file := eve.post("?name=secret.txt&channel_id="+id, []byte("secret bytes"))
-	must(eve.Send(ctx, protocol.SendRequest{ChannelID: id, Text: "secret file", Files: protocol.FileIDs{file.ID}}))(t)
+	must(eve.Send(bounded(t), protocol.SendRequest{ChannelID: id, Text: "secret file", Files: protocol.FileIDs{file.ID}}))(t)
 	s.backend().want(http.StatusOK, "PATCH /v1/channels/"+id, `{"archived":true}`)
 	return file
 }
@@ -82,7 +82,7 @@ func wantEveGone(t *testing.T, s *server, id string) (outline []string) {
 
 func testErasure(t *testing.T, f fileServer) {
 	s := f.server
-	eve, counsel, ctx := s.member("eve"), s.counsel(), bounded(t)
+	eve, counsel := s.member("eve"), s.counsel()
 	files := map[string]protocol.File{"free": converseForErasure(t, s, "free"), "held": converseForErasure(t, s, "held")}
 	s.admin().want(http.StatusOK, "PATCH /v1/admin/retention", `{"cold_after":"1us"}`)
 	if moved := s.tierNow().MovedMessages; moved != 16 {
@@ -90,23 +90,23 @@ func testErasure(t *testing.T, f fileServer) {
 	}
 	s.create(protocol.KindGroup, "left", "eve", "bob")
 	eve.say("left", "secret before leaving")
-	must(eve.RemoveMember(ctx, "left", "eve"))(t)
-	must(s.backend().DeleteChannel(ctx, "left"))(t)
+	must(eve.RemoveMember(bounded(t), "left", "eve"))(t)
+	must(s.backend().DeleteChannel(bounded(t), "left"))(t)
 	s.create(protocol.KindPublic, "kept", "eve")
 	eve.say("kept", "secret for a day")
 	s.admin().want(http.StatusOK, "PATCH /v1/admin/retention", `{"channel_id":"kept","keep_at_least":"1d"}`)
 	unsent := eve.post("", []byte("secret draft"))
-	must(eve.SetProfile(ctx, "eve", protocol.Profile{Name: "Eve Secret"}))(t)
-	must(eve.Report(ctx, protocol.ReportRequest{UserID: "bob", Reason: "secret grudge"}))(t)
-	check(t, eve.Block(ctx, "dan"))
-	must(counsel.CreateHold(ctx, protocol.HoldRequest{Matter: "case", Scope: protocol.Scope{Channels: []string{"held"}}}))(t)
+	must(eve.SetProfile(bounded(t), "eve", protocol.Profile{Name: "Eve Secret"}))(t)
+	must(eve.Report(bounded(t), protocol.ReportRequest{UserID: "bob", Reason: "secret grudge"}))(t)
+	check(t, eve.Block(bounded(t), "dan"))
+	must(counsel.CreateHold(bounded(t), protocol.HoldRequest{Matter: "case", Scope: protocol.Scope{Channels: []string{"held"}}}))(t)
 	// Its dates cover no message, so it keeps only her records.
-	must(counsel.CreateHold(ctx, protocol.HoldRequest{Matter: "eve", Scope: protocol.Scope{Users: []string{"eve"}, To: 1}}))(t)
+	must(counsel.CreateHold(bounded(t), protocol.HoldRequest{Matter: "eve", Scope: protocol.Scope{Users: []string{"eve"}, To: 1}}))(t)
 
 	counsel.wantRefusal(http.StatusBadRequest, "POST /v1/admin/erasures", `{"user_id":"eve"}`, "confirm")
-	dry := s.awaitErasure(must(counsel.CreateErasure(ctx, protocol.ErasureRequest{UserID: "eve", DryRun: true}))(t).ID, protocol.JobDone)
+	dry := s.awaitErasure(must(counsel.CreateErasure(bounded(t), protocol.ErasureRequest{UserID: "eve", DryRun: true}))(t).ID, protocol.JobDone)
 	eve.wantHistory("kept", "secret for a day")
-	id := must(counsel.CreateErasure(ctx, protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t).ID
+	id := must(counsel.CreateErasure(bounded(t), protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t).ID
 	deferred := s.awaitErasure(id, protocol.JobDeferred)
 	for _, got := range []protocol.Erasure{dry, deferred} {
 		kept := make(map[string]protocol.ErasureCounts)
@@ -128,20 +128,20 @@ func testErasure(t *testing.T, f fileServer) {
 	if got := []int{secrets("free"), secrets("left"), secrets("held"), secrets("kept")}; !slices.Equal(got, []int{0, 0, 7, 1}) {
 		t.Errorf("the channels store %v of her texts", got)
 	}
-	if stored(files["free"]) || stored(unsent) || !stored(files["held"]) {
+	if eve.DeleteFile(bounded(t), files["held"].ID) == nil || stored(files["free"]) || stored(unsent) || !stored(files["held"]) {
 		t.Error("of her files, only the held one should be stored")
 	}
-	if name, seen := must(s.backend().User(ctx, "eve"))(t).Name, must(s.backend().Presence(ctx, "eve"))(t).LastSeen; name != "" || seen != 0 {
+	if name, seen := must(s.backend().User(bounded(t), "eve"))(t).Name, must(s.backend().Presence(bounded(t), "eve"))(t).LastSeen; name != "" || seen != 0 {
 		t.Errorf("she is named %q, and was last seen at %s", name, seen)
 	}
-	if len(collect(t, eve.Blocks(ctx)))+len(collect(t, eve.Threads(ctx))) > 0 || len(collect(t, s.admin().Reports(ctx, dunlin.ReportQuery{}))) != 1 {
+	if len(collect(t, eve.Blocks(bounded(t))))+len(collect(t, eve.Threads(bounded(t)))) > 0 || len(collect(t, s.admin().Reports(bounded(t), dunlin.ReportQuery{}))) != 1 {
 		t.Error("she has blocks or threads, or her held report is gone")
 	}
 
 	eve.say("kept", "said afterwards")
 	s.interrupt()
-	must(counsel.ReleaseHold(ctx, "case"))(t)
-	must(counsel.ReleaseHold(ctx, "eve"))(t)
+	must(counsel.ReleaseHold(bounded(t), "case"))(t)
+	must(counsel.ReleaseHold(bounded(t), "eve"))(t)
 	eventually(t, "the releases let the erasure go on", func() bool {
 		erasure := s.awaitErasure(id, protocol.JobDeferred)
 		return len(erasure.Kept) == 1 && erasure.Kept[0].Reason == protocol.KeptByRetention
@@ -150,7 +150,7 @@ func testErasure(t *testing.T, f fileServer) {
 	if done := s.awaitErasure(id, protocol.JobDone); done.Destroyed != (protocol.ErasureCounts{Messages: 12, Edits: 4, Reactions: 4, Files: 3, Records: 3}) || len(done.Kept) > 0 {
 		t.Errorf("in the end the report is %+v", done.ErasureReport)
 	}
-	if secrets("held")+secrets("kept") > 0 || stored(files["held"]) || len(collect(t, s.admin().Reports(ctx, dunlin.ReportQuery{}))) > 0 {
+	if secrets("held")+secrets("kept") > 0 || stored(files["held"]) || len(collect(t, s.admin().Reports(bounded(t), dunlin.ReportQuery{}))) > 0 {
 		t.Error("a text, a file or a report is left")
 	}
 	wantEveGone(t, s, "held")
@@ -160,7 +160,7 @@ func testErasure(t *testing.T, f fileServer) {
 // Many at once, so that some need what the ones before them changed.
 func TestErasureKeepsBadgesAndCrowdedReactionsRight(t *testing.T) {
 	s := newServer(t, embed)
-	eve, bob, ctx := s.member("eve"), s.member("bob"), bounded(t)
+	eve, bob := s.member("eve"), s.member("bob")
 	crowd := []string{"eve", "bob", "cat"}
 	for i := range protocol.MaxListedReactors {
 		crowd = append(crowd, numbered(i))
@@ -168,32 +168,32 @@ func TestErasureKeepsBadgesAndCrowdedReactionsRight(t *testing.T) {
 	s.create(protocol.KindPublic, "hall", crowd...)
 	root := protocol.MessageRef{ChannelID: "hall", TS: bob.say("hall", "root").TS}
 	for _, id := range crowd[3:] {
-		must(s.member(id).React(ctx, root, "+1"))(t)
+		must(s.member(id).React(bounded(t), root, "+1"))(t)
 	}
-	must(eve.React(ctx, root, "+1"))(t)
-	must(bob.Send(ctx, protocol.SendRequest{ChannelID: "hall", Text: "his reply", ThreadTS: root.TS}))(t)
+	must(eve.React(bounded(t), root, "+1"))(t)
+	must(bob.Send(bounded(t), protocol.SendRequest{ChannelID: "hall", Text: "his reply", ThreadTS: root.TS}))(t)
 	for range 3 {
-		must(eve.Send(ctx, protocol.SendRequest{ChannelID: "hall", Text: "secret reply", ThreadTS: root.TS}))(t)
+		must(eve.Send(bounded(t), protocol.SendRequest{ChannelID: "hall", Text: "secret reply", ThreadTS: root.TS}))(t)
 		eve.burst("hall", 90, func(int) string { return "secret <!channel>" })
 		bob.say("hall", "his")
 	}
 	eve.say("hall", "secret last word")
 	// This reaction outlasts the event that added it.
 	s.backend().want(http.StatusOK, "PATCH /v1/channels/hall", `{"disappear_after":"1h"}`)
-	must(eve.React(ctx, root, "wave"))(t)
+	must(eve.React(bounded(t), root, "wave"))(t)
 	s.stepClock(2 * time.Hour)
 	s.tierNow()
 	s.restart()
 
-	erasure := s.awaitErasure(must(s.counsel().CreateErasure(ctx, protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t).ID, protocol.JobDone)
+	erasure := s.awaitErasure(must(s.counsel().CreateErasure(bounded(t), protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t).ID, protocol.JobDone)
 	if erasure.Destroyed.Messages != 274 || erasure.Destroyed.Reactions != 1 {
 		t.Errorf("the report is %+v", erasure.ErasureReport)
 	}
 	eve.wantHistory("hall", "root", "his", "his", "his")
-	if got := must(eve.Message(ctx, root))(t); got.ReplyCount != 1 || len(got.Reactions) != 1 || got.Reactions[0].Count != 100 || slices.Contains(got.Reactions[0].UserIDs, "eve") {
+	if got := must(eve.Message(bounded(t), root))(t); got.ReplyCount != 1 || len(got.Reactions) != 1 || got.Reactions[0].Count != 100 || slices.Contains(got.Reactions[0].UserIDs, "eve") {
 		t.Errorf("the root is %+v", got)
 	}
-	if got := must(s.member("cat").Channel(ctx, "hall"))(t); got.UnreadCount != 4 || got.MentionCount != 0 || got.LastMessage.Text != "his" {
+	if got := must(s.member("cat").Channel(bounded(t), "hall"))(t); got.UnreadCount != 4 || got.MentionCount != 0 || got.LastMessage.Text != "his" {
 		t.Errorf("the channel is %+v", got)
 	}
 }

@@ -2,6 +2,7 @@ package fence
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"testing"
@@ -96,5 +97,18 @@ func TestSimulationCatchesEachBrokenRule(t *testing.T) {
 			}
 			t.Errorf("no seed showed that %s", tt.want)
 		})
+	}
+}
+
+func TestCompactDeletesEveryTrimmedAppend(t *testing.T) {
+	table := &model{pause: func() {}, rows: map[uint64]Row{}, deleted: map[uint64]bool{}, truth: map[uint64]Row{}}
+	journal := New(table, 4)
+	err := journal.Takeover(t.Context(), 0, 1, []byte{1})
+	for position := uint64(2); position <= 7; position++ {
+		err = errors.Join(err, journal.Append(t.Context(), 0, position, []byte{byte(position)}))
+	}
+	err = errors.Join(err, journal.Trim(t.Context(), 0, 7), journal.Compact(t.Context(), []int{0}))
+	if left := slices.Sorted(maps.Keys(table.rows)); err != nil || !slices.Equal(left, []uint64{1, 7}) {
+		t.Errorf("rows %v are left (%v), want the takeover and the one above the floor", left, err)
 	}
 }
