@@ -16,9 +16,11 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
 
-func TestClusterOnCassandraAndRedis(t *testing.T) {
+func TestClusterOnCassandraAndRedis(t *testing.T) { runFeatures(t, true, clusterOnRealServers(t)) }
+
+func clusterOnRealServers(t *testing.T) func(*server) deployment {
 	hosts, redis := shared.Cassandra(t).Addresses(), servicestest.Redis(t).URL()
-	runFeatures(t, true, func(s *server) deployment {
+	return func(s *server) deployment {
 		prefix := "test_" + strings.ToLower(rand.Text()) + "_"
 		keyspaces := make(map[string]store.Store)
 		for _, region := range []string{home, abroad} {
@@ -31,5 +33,5 @@ func TestClusterOnCassandraAndRedis(t *testing.T) {
 			s.t.Cleanup(func() { check(s.t, cached.Close()) })
 			return cached
 		})
-	})
+	}
 }

@@ -219,11 +219,11 @@ func testImportResumesAndTidies(t *testing.T, s fileServer) {
 	id := s.startImport([]byte(archive.String()), dunlin.ImportOptions{})
 	eventually(t, "the import has begun", func() bool { return s.admin().call("GET /v1/channels/"+long.ID, "").status == ok })
 	s.interrupt()
-	ended := s.awaitImport(id)
+	ended := s.admin().awaitImport(id)
 	wantImported(t, ended.Report, "channels=1 members=1 users=1 messages=1188 replies=12")
 	s.member("U1").wantCorpusChannel(long)
 
-	damaged := s.awaitImport(s.startImport(slackExport.With(slacktest.Files{"Acme/D2/2020-09-13.json": `[{"ts":`}).Zip(), dunlin.ImportOptions{}))
+	damaged := s.admin().awaitImport(s.startImport(slackExport.With(slacktest.Files{"Acme/D2/2020-09-13.json": `[{"ts":`}).Zip(), dunlin.ImportOptions{}))
 	if damaged.State != protocol.JobFailed || !strings.Contains(damaged.Error.Detail, "Acme/D2/2020-09-13.json") {
 		t.Errorf("a damaged archive gives %+v", damaged)
 	}

@@ -49,11 +49,10 @@ func (s *server) startImport(archive []byte, options dunlin.ImportOptions) strin
 	return must(s.admin().ImportSlack(bounded(s.t), bytes.NewReader(archive), options))(s.t).ID
 }
 
-func (s *server) awaitImport(id string) (ended protocol.Import) {
-	s.t.Helper()
-	admin := s.admin()
-	eventually(s.t, "the import has ended", func() bool {
-		ended = must(admin.Import(bounded(s.t), id))(s.t)
+func (u *user) awaitImport(id string) (ended protocol.Import) {
+	u.t.Helper()
+	eventually(u.t, "the import has ended", func() bool {
+		ended = must(u.Import(bounded(u.t), id))(u.t)
 		return !ended.State.Active()
 	})
 	return ended
@@ -61,7 +60,7 @@ func (s *server) awaitImport(id string) (ended protocol.Import) {
 
 func (s *server) importSlack(archive []byte, options dunlin.ImportOptions) *protocol.ImportReport {
 	s.t.Helper()
-	ended := s.awaitImport(s.startImport(archive, options))
+	ended := s.admin().awaitImport(s.startImport(archive, options))
 	if ended.State != protocol.JobDone {
 		s.t.Fatalf("the import is %s: %v", ended.State, ended.Error)
 	}

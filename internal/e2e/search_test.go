@@ -25,7 +25,7 @@ import (
 
 func init() {
 	features = append(features,
-		searchFeature("SearchFindsOnlyWhatMayBeRead", testSearchAnswers, testSearchPermissions, testSearchWhileTheIndexLags),
+		searchFeature("SearchFindsOnlyWhatMayBeRead", testSearchAnswers, testSearchPermissions, testSearchWhileTheIndexLags, testImportIsSearched),
 		searchFeature("SearchIndexRecovers", testSearchOutage, testReindex, testLostIndex),
 	)
 }
