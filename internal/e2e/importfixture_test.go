@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core/slack/slacktest"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -42,6 +43,9 @@ var slackExport = slacktest.Files{
 	"Acme/mpdm-ann--ben-1/2020-09-13.json": `[{"ts":"1600000001.000000","user":"U9","text":"all three"}]`,
 }
 
+// importPoll keeps the asking from slowing a long import.
+const importPoll = 20 * time.Millisecond
+
 const slackRootTS protocol.TS = 1600000000_000001
 
 func (s *server) startImport(archive []byte, options dunlin.ImportOptions) string {
@@ -51,10 +55,14 @@ func (s *server) startImport(archive []byte, options dunlin.ImportOptions) strin
 
 func (u *user) awaitImport(id string) (ended protocol.Import) {
 	u.t.Helper()
-	eventually(u.t, "the import has ended", func() bool {
-		ended = must(u.Import(bounded(u.t), id))(u.t)
-		return !ended.State.Active()
-	})
+	for ended.State = protocol.JobQueued; ended.State.Active(); {
+		reached := ended.Progress
+		eventually(u.t, fmt.Sprintf("the import gets past %+v", reached), func() bool {
+			time.Sleep(importPoll)
+			ended = must(u.Import(bounded(u.t), id))(u.t)
+			return !ended.State.Active() || ended.Progress != reached
+		})
+	}
 	return ended
 }
 

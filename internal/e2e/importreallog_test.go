@@ -29,8 +29,16 @@ func TestRealLogIsImportedTieredAndReadBack(t *testing.T) {
 	if err != nil {
 		t.Fatalf("set CHAT_LOG to the absolute path of a JSON Lines chat log: %v", err)
 	}
-	var archive bytes.Buffer
-	check(t, corpus.WriteExport(&archive, 1))
+	var whole, archive bytes.Buffer
+	check(t, corpus.WriteExport(&whole, 1))
+	// Each profile is a conditional write, and on Cassandra the log's thousands would take most of the time.
+	trimmed := zip.NewWriter(&archive)
+	for _, entry := range must(zip.NewReader(bytes.NewReader(whole.Bytes()), int64(whole.Len())))(t).File {
+		if entry.Name != "users.json" {
+			check(t, trimmed.Copy(entry))
+		}
+	}
+	check(t, trimmed.Close())
 	t.Run("embedded", func(t *testing.T) { testCorpusGoesCold(t, newServer(t, embed), corpus, archive.Bytes()) })
 	t.Run("cassandra", func(t *testing.T) {
 		deploy := clusterOnRealServers(t)
