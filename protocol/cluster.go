@@ -55,4 +55,6 @@ type ShardStatus struct {
 	Position   uint64 `json:"position" doc:"The journal's last commit."`
 	LagCommits uint64 `json:"lag_commits" doc:"Commits not yet projected into history."`
 	LagMS      int64  `json:"lag_ms" doc:"The age of the oldest of them."`
+	Messages   int64  `json:"messages" doc:"Messages and replies committed since its owner took it over, imports aside."`
+	AckWaitUS  int64  `json:"ack_wait_us" doc:"The sum of their waits, in microseconds, from reaching the owner to being acknowledged."`
 }

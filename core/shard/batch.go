@@ -35,6 +35,8 @@ type batch struct {
 	peeks   []*peek
 	tenants map[string]*tenant // those that it changes
 	tick    int                // when it was decided
+	// arrivals has its new messages, for the meter.
+	arrivals tally
 	// overdue is why its requests were refused without waiting for the outcome.
 	overdue error
 }
@@ -70,6 +72,7 @@ func (s *shard) newBatch() *batch {
 
 // startBatch decides what is waiting, and hands the outcome to the committer.
 func (s *shard) startBatch() {
+	s.meter.batchStarts()
 	// While history is far behind, senders wait; the projector's report wakes the loop.
 	deciding := len(s.runnable) > 0 && !s.projector.farBehind()
 	if !deciding && len(s.peeks) == 0 {
@@ -139,6 +142,9 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 		if outcome.result.Changed && found.Original == nil && request.key != (store.KeyDigest{}) {
 			ch.keys.add(request.key, day, outcome.result)
 		}
+		if _, posts := request.Command.(*channel.Post); posts && outcome.result.Changed && found.Original == nil {
+			b.arrivals.add(request.arrival)
+		}
 		if indexed && tx.Change != nil {
 			ch.held, s.blocked[ch] = &heldChange{tx, outcome}, struct{}{}
 			s.held++
@@ -195,6 +201,7 @@ func (s *shard) finish(err error) {
 	for workspace, t := range b.tenants {
 		s.settled.Store(workspace, t)
 	}
+	s.meter.committed(b.arrivals)
 	s.answerAll(b, nil)
 	if len(b.changed) > 0 || b.writes() {
 		s.publish(b)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/fanout"
@@ -35,7 +36,9 @@ type Request struct {
 	// should then go no further: its caller may since have asked for the opposite.
 	Abandoned <-chan struct{}
 
-	tick int // when the loop took it
+	// When the loop took it, in ticks and by the meter.
+	tick    int
+	arrival time.Duration
 	// The digests of the command's keys, or zero.
 	key, afterKey store.KeyDigest
 }

@@ -55,7 +55,7 @@ func (s *shard) enqueue(r *Request) {
 		ch = &resident{State: channel.State{ID: r.Channel}, usedTick: s.ticks - idleTicks}
 		s.channels[r.Channel] = ch
 	}
-	if r.tick = s.ticks; !channel.Maintains(r.Command) {
+	if r.tick, r.arrival = s.ticks, s.meter.arrived(); !channel.Maintains(r.Command) {
 		ch.usedTick = s.ticks
 	}
 	ch.waiting = append(ch.waiting, r)

@@ -75,7 +75,10 @@ func (set *Set) Serves(number int) bool {
 func (set *Set) Status() (served []protocol.ShardStatus) {
 	for number := range set.shards {
 		if set.Serves(number) {
-			served = append(served, set.shards[number].Load().projector.status())
+			s := set.shards[number].Load()
+			status, totals := s.projector.status(), s.meter.totals.Load()
+			status.Messages, status.AckWaitUS = totals.messages, totals.microseconds
+			served = append(served, status)
 		}
 	}
 	return served

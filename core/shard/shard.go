@@ -78,6 +78,7 @@ type shard struct {
 	writer        uint64
 	inbox         *inbox
 	projector     *projector
+	meter         *meter
 	toCommit      chan *batch // capacity 1
 	committed     chan error  // capacity 1
 	fetches       chan struct{}
@@ -125,6 +126,7 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		number:    number,
 		writer:    rand.Uint64(),
 		inbox:     newInbox(config.Load),
+		meter:     newMeter(),
 		toCommit:  make(chan *batch, 1),
 		committed: make(chan error, 1),
 		fetches:   make(chan struct{}, maxFetches),
