@@ -48,7 +48,8 @@ type RetentionSettings struct {
 	Kinds     map[Kind]Retention   `json:"kinds,omitempty"`
 	Channels  map[string]Retention `json:"channels,omitempty"`
 	// Terms are those of the level that the request named.
-	Terms RetentionTerms `json:"terms" doc:"What applies to the channel or kind that the request named, or else by default."`
+	Terms     RetentionTerms `json:"terms" doc:"What applies to the channel or kind that the request named, or else by default."`
+	Inherited RetentionTerms `json:"inherited" doc:"What would apply there if it had no settings of its own."`
 }
 
 // RetentionEffect is what a pass would do to the messages that exist. Messages include

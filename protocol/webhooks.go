@@ -91,7 +91,8 @@ type WebhookState struct {
 
 // WebhookList is all of a workspace's webhooks.
 type WebhookList struct {
-	Webhooks []Webhook `json:"webhooks"`
+	Webhooks []Webhook         `json:"webhooks"`
+	SendHook *SendHookSettings `json:"send_hook,omitzero" doc:"The before-send hook, if there is one."`
 }
 
 // ReplayRequest moves a webhook to a moment, back or forward.

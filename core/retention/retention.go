@@ -44,7 +44,9 @@ func (r Retention) levelOf(ctx context.Context, kind protocol.Kind, channelID st
 func (r Retention) policy() *policy.Policy { return r.Workspace.Record().Policy.OrDefault() }
 
 func settingsOf(p *policy.Policy, l level) *protocol.RetentionSettings {
-	return &protocol.RetentionSettings{Workspace: p.Workspace, Kinds: p.Kinds, Channels: p.Channels, Terms: l.terms(p)}
+	unset := new(*p)
+	l.put(unset, protocol.Retention{})
+	return &protocol.RetentionSettings{Workspace: p.Workspace, Kinds: p.Kinds, Channels: p.Channels, Terms: l.terms(p), Inherited: l.terms(unset)}
 }
 
 // Settings returns what is set, with the terms of a kind, a channel or neither.

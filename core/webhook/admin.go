@@ -78,6 +78,9 @@ func (s *Service) List(ctx context.Context, w *workspace.Workspace) *protocol.We
 		hook.State = &state
 		list.Webhooks = append(list.Webhooks, *hook)
 	}
+	if record.SendHook != nil {
+		list.SendHook = &record.SendHook.SendHookSettings
+	}
 	return list
 }
 
