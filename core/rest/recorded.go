@@ -149,11 +149,12 @@ func resultOf(response any, failure error) string {
 		return ""
 	}
 	var named struct {
-		ID string `json:"id"`
-		TS string `json:"ts"`
+		ID     string `json:"id"`
+		TS     string `json:"ts"`
+		Matter string `json:"matter"`
 	}
 	if text, err := protocol.Marshal(response); err == nil {
 		_ = protocol.Unmarshal(text, &named) // an answer need not have either
 	}
-	return cmp.Or(named.ID, named.TS)
+	return cmp.Or(named.ID, named.TS, named.Matter)
 }
