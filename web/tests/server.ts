@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Client } from "@dunlin-im/client";
 
 /** `make build` makes it. */
-const binary = join(import.meta.dirname, "../../bin/dunlin");
+export const binary = join(import.meta.dirname, "../../bin/dunlin");
 
 /** A real `dunlin serve` on loopback, with a data folder of its own. */
 export class Server {

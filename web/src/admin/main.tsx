@@ -1,7 +1,10 @@
 import { mount } from "../shared/mount.js";
+import { Console } from "./console.js";
+import "./console.css";
+import "./kit/kit.css";
+import "./kit/table.css";
+import "./overview/overview.css";
+import "./retention/retention.css";
+import "./reference/reference.css";
 
-mount(({ session }) => (
-  <main>
-    <h1>Signed in as {session.claims.sub}</h1>
-  </main>
-));
+mount(Console);
