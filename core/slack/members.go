@@ -2,6 +2,7 @@ package slack
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -83,6 +84,40 @@ func (w *writer) queueMembers(act channel.ImportAct, ts int64, users []string, m
 		}
 		w.queue = append(w.queue, entry)
 	}
+}
+
+// queueUnlisted removes those whom an earlier import put in a channel that is not public, if an
+// export with newer messages neither lists them nor tells of their leaving. A range of dates can
+// miss a leave, and a workspace can turn such messages off.
+func (w *writer) queueUnlisted(ctx context.Context) error {
+	listed, info := w.listed(), w.view.Info
+	if info == nil || info.Pair != nil || channel.KindOf(info) == protocol.KindPublic || len(listed) == 0 || w.last <= w.ledger.latest() {
+		return nil
+	}
+	named := w.userIDs(slices.AppendSeq(listed, maps.Keys(w.comings)))
+	mappedTo := map[string][]string{}
+	for user, id := range w.userMap {
+		mappedTo[id] = append(mappedTo[id], user)
+	}
+	var gone []string
+	for after, more := "", true; more; {
+		members, err := w.Region.Chat.Backend.Members(ctx, w.view.ID, after, protocol.MaxPageItems)
+		if err != nil {
+			return err
+		}
+		for _, member := range members {
+			after = member.UserId
+			_, stays := slices.BinarySearch(named, after)
+			for _, user := range append(mappedTo[after], after) {
+				if _, imported := w.ledger.marks[memberMark(user)]; imported && !stays && w.userID(user) == after {
+					gone = append(gone, user)
+				}
+			}
+		}
+		more = len(members) == protocol.MaxPageItems
+	}
+	w.queueMembers(channel.ImportLeave, w.last, gone, func(user string) uint64 { return markOf("unlisted", w.last, user) })
+	return nil
 }
 
 // queueMovement queues the join or the leave that a message tells of.

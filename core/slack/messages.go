@@ -14,7 +14,11 @@ import (
 
 // take imports whatever is new of one message: itself, an edit, reactions, a pin or a join.
 func (w *writer) take(ctx context.Context, m *message) error {
-	w.seen++
+	if w.seen++; w.withdrawn[m.ts] && w.ledger.stored(m.ts) == 0 {
+		w.notes.note(withdrawn, w.placeOf(m))
+		w.queueMovement(m)
+		return nil
+	}
 	if w.previous != nil && w.previous.ts == m.ts {
 		return w.takeTwin(ctx, m)
 	}

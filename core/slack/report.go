@@ -23,6 +23,7 @@ var (
 	noTS           = reason{"no_ts", "The record has no ts, so it is not a message.", true}
 	duplicate      = reason{"duplicate", "The export has the same message twice.", true}
 	deletedChannel = reason{"channel_deleted", "An earlier import made the channel, and it has since been deleted.", true}
+	withdrawn      = reason{"withdrawn", "The message was imported while its channel was public, and has since been deleted, expired, erased or edited there.", true}
 	refusedChange  = reason{"change_refused", "The edit, reaction, pin or join is past a limit, or its message has since been deleted, expired or edited here.", true}
 	badReaction    = reason{"reaction_unusable", "The export does not say who reacted, or with what.", true}
 	badBlocks      = reason{"blocks_unusable", "Blocks or attachments are past the limits of a message. Its text was imported.", true}

@@ -32,25 +32,74 @@ func (c *conversation) candidate(n int) string {
 	return id
 }
 
-// findTarget returns a view of the conversation's channel, which may be yet to be made. It
-// never gives one that was not imported from it: each side's members would read the other's
-// messages. Nor does it give a public one for a conversation that has become private.
-func (r *run) findTarget(ctx context.Context, c *conversation) (*channel.View, *store.ImportState, error) {
+// target is a channel, which may be yet to be made, and the length of its ledger.
+type target struct {
+	view  *channel.View
+	pages uint64
+}
+
+// findTarget returns the conversation's channel. It never gives one that was not imported from
+// it: each side's members would read the other's messages. Nor does it give a live public one for
+// a conversation that has become private, but returns that as well.
+func (r *run) findTarget(ctx context.Context, c *conversation) (found, public *target, _ error) {
 	for n := range maxCandidates {
 		view, err := r.Region.Chat.SystemView(ctx, store.ChannelID{Workspace: r.workspace, ID: c.candidate(n)})
-		state := new(store.ImportState)
-		if err != nil || view.Info == nil {
-			return view, state, err
+		if err != nil {
+			return nil, nil, err
 		}
+		if view.Info == nil && public != nil && public.view.Info.DeletedTs != 0 {
+			return public, nil, nil
+		} else if view.Info == nil {
+			return &target{view: view}, public, nil
+		}
+		state := new(store.ImportState)
 		if err := r.Region.Chat.History(view).Record(ctx, view.ID.ImportState(), state); err != nil {
 			return nil, nil, err
 		}
-		exposes := channel.KindOf(view.Info) == protocol.KindPublic && c.kind != protocol.KindPublic && view.Info.DeletedTs == 0
-		if state.Source == string(c.ID) && !exposes {
-			return view, state, nil
+		switch found = (&target{view, state.Pages}); {
+		case state.Source != string(c.ID):
+		case channel.KindOf(view.Info) == protocol.KindPublic && c.kind != protocol.KindPublic:
+			public = found
+		default:
+			return found, public, nil
 		}
 	}
 	return nil, nil, protocol.Errorf(protocol.CodeConflict, "the id of %.100q, and each of those that could stand for it, is another channel's", c.label())
+}
+
+// withdrawnFrom returns the own ts of each message that was imported into a channel, which may
+// be nil, and that its members no longer see as it came.
+func (r *run) withdrawnFrom(ctx context.Context, t *target) (map[int64]bool, error) {
+	if t == nil {
+		return nil, nil
+	}
+	h, imported := r.Region.Chat.History(t.view), newLedger()
+	if err := imported.read(ctx, h, t.pages, &imported.earlier, func(*store.ImportPage) {}); err != nil {
+		return nil, err
+	}
+	standing := map[int64]bool{}
+	for left := (store.Range{From: t.view.Frontier(store.AgeHorizon).Last.Seq + 1, Through: t.view.Head.Seq}); left.From <= left.Through; {
+		left.Limit, left.MaxBytes = protocol.MaxPageItems, batchBytes
+		events, err := h.Stored(ctx, &left)
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range events {
+			switch {
+			case event.IsPost() && !event.Erased && t.view.Marks.ExpiredIn(event.Seq) == nil:
+				standing[event.Ts] = true
+			case event.Type == store.EventType_MESSAGE_DELETED, event.Type == store.EventType_MESSAGE_EDITED && !event.Imported:
+				delete(standing, event.TargetTs)
+			}
+		}
+	}
+	gone := map[int64]bool{}
+	for _, own := range imported.earlier {
+		if !standing[imported.stored(own)] {
+			gone[own] = true
+		}
+	}
+	return gone, nil
 }
 
 // prepare claims what a new channel needs, and describes it. It is made before its first

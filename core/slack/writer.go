@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/channel"
+	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -18,6 +19,9 @@ const (
 	batchAge = time.Minute
 	// yieldAtMost is the longest that a command waits for chat to spare the processor.
 	yieldAtMost = 200 * time.Millisecond
+	// overtakenBy is how far behind the channel's head, in microseconds, a message shows that
+	// those after it will get a new ts too.
+	overtakenBy = 1_000_000
 	// ownBacklog is the most of a core's backlog that imports can make up, at a KiB a command.
 	ownBacklog = parallelImports * parallelConversations << 10
 )
@@ -39,6 +43,8 @@ type writer struct {
 	outdated bool
 	// pinners is who pinned each message that the conversation's listing names.
 	pinners map[int64]string
+	// withdrawn has the own ts of each message that must not be copied from a public channel.
+	withdrawn map[int64]bool
 
 	queue []channel.ImportEntry
 	// clock is the latest that the channel's head can be after the batch, if only this writes.
@@ -89,17 +95,20 @@ func (w *writer) write(ctx context.Context) (err error) {
 
 // open finds the channel, and reports whether it is to be written to.
 func (w *writer) open(ctx context.Context) (live bool, err error) {
-	var state *store.ImportState
-	if w.view, state, err = w.findTarget(ctx, w.conversation); err != nil {
+	found, public, err := w.findTarget(ctx, w.conversation)
+	if err != nil {
 		return false, err
 	}
-	if w.view.Info.GetDeletedTs() != 0 {
+	if w.view = found.view; w.view.Info.GetDeletedTs() != 0 {
 		w.notes.noteMany(deletedChannel, max(w.messages, 1), w.label())
 		w.advance(w.messages)
 		return false, nil
 	}
-	founded := state.Pages == 0
-	if err := w.ledger.read(ctx, w.Region.Chat.History(w.view), state.Pages, &w.ledger.earlier, func(page *store.ImportPage) {
+	if w.withdrawn, err = w.withdrawnFrom(ctx, public); err != nil {
+		return false, err
+	}
+	founded := found.pages == 0
+	if err := w.ledger.read(ctx, w.Region.Chat.History(w.view), found.pages, &w.ledger.earlier, func(page *store.ImportPage) {
 		if page.Job == w.id {
 			founded, w.resumed = founded || w.ledger.pages == 1, w.resumed+int64(len(page.Steps))
 			w.notes.addCounts(page.Counts, w.label())
@@ -108,6 +117,9 @@ func (w *writer) open(ctx context.Context) (live bool, err error) {
 		return false, err
 	}
 	if w.outdated = w.last != 0 && w.last < w.ledger.latest(); !w.outdated {
+		if err := w.queueUnlisted(ctx); err != nil {
+			return false, err
+		}
 		w.queueMembers(channel.ImportJoin, 0, w.founders(), memberMark)
 	}
 	info := w.view.Info
@@ -156,7 +168,11 @@ func (w *writer) drain(ctx context.Context, before int64) error {
 
 // post adds a message under its own ts, or if that has been passed under the next.
 func (w *writer) post(ctx context.Context, entry channel.ImportEntry) error {
-	if err := w.drain(ctx, entry.TS); err != nil {
+	before := entry.TS
+	if w.clock-entry.TS > overtakenBy {
+		before = math.MaxInt64 // no room will come, and a leave must precede what follows it
+	}
+	if err := w.drain(ctx, before); err != nil {
 		return err
 	}
 	w.clock = max(w.clock+1, entry.TS)
@@ -179,17 +195,16 @@ func (w *writer) add(ctx context.Context, entry channel.ImportEntry) error {
 
 // flush commits the batch, and reads back what became of it.
 func (w *writer) flush(ctx context.Context) (channel.Result, error) {
-	chat := w.Region.Chat
 	command := &channel.Import{Caller: channel.System(w.workspace), Source: string(w.ID), Job: w.id, Page: w.ledger.pages, Info: w.info, Entries: w.batch}
 	if load := w.Region.Load; load.Backlog() > ownBacklog {
 		load.Yield(ctx, yieldAtMost)
 	}
-	result, err := chat.Do(ctx, w.view.ID.ID, command)
+	result, err := w.send(ctx, command)
 	if err != nil || len(w.batch) == 0 {
 		return result, err
 	}
 	if w.info != nil {
-		if w.view, err = chat.SystemView(ctx, w.view.ID); err != nil {
+		if w.view, err = w.Region.Chat.SystemView(ctx, w.view.ID); err != nil {
 			return result, err
 		}
 	}
@@ -197,9 +212,20 @@ func (w *writer) flush(ctx context.Context) (channel.Result, error) {
 	w.clock = int64(result.TS)
 	w.showProgress()
 	// The command was answered once it was projected, so an old view finds its page.
-	return result, w.ledger.read(ctx, chat.History(w.view), command.Page+1, &w.ledger.added, func(page *store.ImportPage) {
+	return result, w.ledger.read(ctx, w.Region.Chat.History(w.view), command.Page+1, &w.ledger.added, func(page *store.ImportPage) {
 		w.notes.addCounts(page.Counts, w.label())
 	})
+}
+
+// send waits while chat has no room, since a job that fails must survey its archive again.
+func (w *writer) send(ctx context.Context, command *channel.Import) (result channel.Result, err error) {
+	_ = chat.Persist(ctx, func() error { // its last error is in err
+		if result, err = w.Region.Chat.Do(ctx, w.view.ID.ID, command); protocol.HasCode(err, protocol.CodeOverloaded) {
+			return err
+		}
+		return nil
+	})
+	return result, err
 }
 
 func (w *writer) showProgress() {

@@ -26,7 +26,10 @@ func init() {
 	}
 	features = append(features,
 		feature{"SlackImport", toMocks, func(t *testing.T, s *server) {
-			for _, step := range []func(*testing.T, *server){testFirstImport, testLaterImport, testImportIsQuiet, testImportCollisions, testImportDownloads} {
+			for _, step := range []func(*testing.T, *server){
+				testFirstImport, testLaterImport, testImportIsQuiet, testImportCollisions, testImportDownloads,
+				testImportDropsWhoeverLeft, testImportOfChannelGonePrivate,
+			} {
 				step(t, s)
 			}
 		}},
