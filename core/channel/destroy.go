@@ -65,6 +65,7 @@ func (tx *Tx) clearDoomed() {
 		marks.Basis++
 	}
 	marks.Doomed = nil
+	tx.Usage.Destructions++
 }
 
 // pass takes destruction through the batch, unless minimum retention stops it.

@@ -125,7 +125,7 @@ func (m *model) checkTiers() {
 		inFiles += int64(len(events.([]*store.Event)))
 	}
 	got := m.shards.Usage(0, "w")
-	if want.BackdatedAt = got.BackdatedAt; string(store.Encode(got)) != string(store.Encode(want)) || inFiles != want.ColdBytes {
+	if want.BackdatedAt, want.Destructions = got.BackdatedAt, got.Destructions; string(store.Encode(got)) != string(store.Encode(want)) || inFiles != want.ColdBytes {
 		m.t.Fatalf("the usage is %v, and files hold %d events; a recount gives %v", got, inFiles, want)
 	}
 	for _, age := range []store.Age{store.AgeCold, store.AgeHorizon} {

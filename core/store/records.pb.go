@@ -1218,7 +1218,9 @@ type Usage struct {
 	ColdMessages int64                  `protobuf:"zigzag64,3,opt,name=cold_messages,json=coldMessages,proto3" json:"cold_messages,omitempty"`
 	ColdBytes    int64                  `protobuf:"zigzag64,4,opt,name=cold_bytes,json=coldBytes,proto3" json:"cold_bytes,omitempty"`
 	// When a channel was last filed by age under a time long past, as by an import.
-	BackdatedAt   int64 `protobuf:"varint,5,opt,name=backdated_at,json=backdatedAt,proto3" json:"backdated_at,omitempty"`
+	BackdatedAt int64 `protobuf:"varint,5,opt,name=backdated_at,json=backdatedAt,proto3" json:"backdated_at,omitempty"`
+	// Rises with each step of destruction, once its copies have gone too.
+	Destructions  uint64 `protobuf:"varint,6,opt,name=destructions,proto3" json:"destructions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1284,6 +1286,13 @@ func (x *Usage) GetColdBytes() int64 {
 func (x *Usage) GetBackdatedAt() int64 {
 	if x != nil {
 		return x.BackdatedAt
+	}
+	return 0
+}
+
+func (x *Usage) GetDestructions() uint64 {
+	if x != nil {
+		return x.Destructions
 	}
 	return 0
 }
@@ -3541,14 +3550,15 @@ const file_records_proto_rawDesc = "" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12#\n" +
 	"\rfooter_offset\x18\x03 \x01(\x03R\ffooterOffset\x12\x1f\n" +
 	"\vfooter_hash\x18\x04 \x01(\x06R\n" +
-	"footerHash\"\xae\x01\n" +
+	"footerHash\"\xd2\x01\n" +
 	"\x05Usage\x12!\n" +
 	"\fhot_messages\x18\x01 \x01(\x12R\vhotMessages\x12\x1b\n" +
 	"\thot_bytes\x18\x02 \x01(\x12R\bhotBytes\x12#\n" +
 	"\rcold_messages\x18\x03 \x01(\x12R\fcoldMessages\x12\x1d\n" +
 	"\n" +
 	"cold_bytes\x18\x04 \x01(\x12R\tcoldBytes\x12!\n" +
-	"\fbackdated_at\x18\x05 \x01(\x03R\vbackdatedAt\"2\n" +
+	"\fbackdated_at\x18\x05 \x01(\x03R\vbackdatedAt\x12\"\n" +
+	"\fdestructions\x18\x06 \x01(\x04R\fdestructions\"2\n" +
 	"\x06Recent\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x04R\x04seqs\x12\x14\n" +
 	"\x05floor\x18\x02 \x01(\x04R\x05floor\"h\n" +

@@ -347,6 +347,7 @@ func (m *Usage) CloneVT() *Usage {
 	r.ColdMessages = m.ColdMessages
 	r.ColdBytes = m.ColdBytes
 	r.BackdatedAt = m.BackdatedAt
+	r.Destructions = m.Destructions
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1990,6 +1991,11 @@ func (m *Usage) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Destructions != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Destructions))
+		i--
+		dAtA[i] = 0x30
 	}
 	if m.BackdatedAt != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.BackdatedAt))
@@ -4357,6 +4363,9 @@ func (m *Usage) SizeVT() (n int) {
 	}
 	if m.BackdatedAt != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.BackdatedAt))
+	}
+	if m.Destructions != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Destructions))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7899,6 +7908,25 @@ func (m *Usage) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.BackdatedAt |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Destructions", wireType)
+			}
+			m.Destructions = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Destructions |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -113,6 +113,7 @@ func (u *Usage) Add(other *Usage) {
 	u.HotBytes += other.GetHotBytes()
 	u.ColdMessages += other.GetColdMessages()
 	u.ColdBytes += other.GetColdBytes()
+	u.Destructions += other.GetDestructions()
 	u.BackdatedAt = max(u.BackdatedAt, other.GetBackdatedAt())
 }
 

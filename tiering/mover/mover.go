@@ -39,8 +39,9 @@ type Mover struct {
 	// leases has the id of each that this mover holds.
 	leases sync.Map
 	// writing has room for one, so that the node has one file at a time in memory.
-	writing    chan struct{}
-	compaction compaction
+	writing chan struct{}
+	// compactedAt belongs to the schedule.
+	compactedAt time.Time
 }
 
 // New returns a mover. Its name is the same after a restart, and no other mover's.
@@ -64,9 +65,9 @@ func (m *Mover) handle(ctx context.Context, run *jobs.Run) (any, error) {
 	}
 	more, err := m.Pass(ctx, run.Workspace, run.Report)
 	counts.Add(more)
-	if err == nil && destroyed(counts) {
+	if err == nil {
 		run.Report(protocol.Progress{Stage: "compacting"})
-		err = m.region.Compact(ctx)
+		err = m.compactFor(ctx, run.Workspace)
 	}
 	if failure := protocol.ColdFailure(err); failure != nil {
 		// The storage's client has tried often enough, and someone is waiting to hear.
@@ -87,10 +88,7 @@ func (m *Mover) Pass(ctx context.Context, workspace string, report func(protocol
 	p := m.newPass(workspace)
 	defer p.lease.end(ctx)
 	p.report = report
-	err := m.region.Flush(ctx)
-	if err == nil {
-		err = p.findShards(ctx)
-	}
+	err := p.findShards(ctx)
 	if err == nil {
 		err = p.run(ctx)
 	}

@@ -46,19 +46,25 @@ type pass struct {
 // tenant is what the shards say of a workspace.
 type tenant struct {
 	// shards are those in which it has channels.
-	shards      []int
-	backdatedAt int64
+	shards       []int
+	backdatedAt  int64
+	destructions uint64
 }
 
 func (t *tenant) add(shard int, usage *store.Usage) {
 	t.shards, t.backdatedAt = append(t.shards, shard), max(t.backdatedAt, usage.BackdatedAt)
+	t.destructions += usage.Destructions
 }
 
 func (m *Mover) newPass(workspace string) *pass {
 	return &pass{Mover: m, Region: m.region, workspace: workspace, lease: m.newLease(), began: protocol.TSOf(m.region.Now()), yielded: time.Now()}
 }
 
+// findShards first flushes the region.
 func (p *pass) findShards(ctx context.Context) error {
+	if err := p.Flush(ctx); err != nil {
+		return err
+	}
 	for shard := range p.Shards {
 		rows, err := p.Store.Rows(ctx, store.ShardUsage(shard), []string{p.workspace})
 		if err != nil {

@@ -277,7 +277,7 @@ func (r *rig) wantTidy() {
 		usage.ColdBytes += int64(len(content))
 	}
 	counted := must(r.Usage(ctx, r.workspace, []string{r.Name}))(r.t)[r.Name]
-	if counted.BackdatedAt = 0; !bytes.Equal(store.Encode(counted), store.Encode(usage)) {
+	if counted.BackdatedAt, counted.Destructions = 0, 0; !bytes.Equal(store.Encode(counted), store.Encode(usage)) {
 		r.t.Fatalf("the usage of workspace %s is %v, want %v", r.workspace, counted, usage)
 	}
 }

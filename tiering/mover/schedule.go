@@ -57,7 +57,7 @@ func (m *Mover) joinRound(ctx context.Context) error {
 		r.Finished = r.Finished || r.Began == current.Began
 		return r, nil
 	})
-	return cmp.Or(err, m.forgetLapsedLeases(ctx), m.compactIfOwed(ctx))
+	return cmp.Or(err, m.forgetLapsedLeases(ctx), m.compactDaily(ctx))
 }
 
 // passEverywhere first takes what no other mover has, and then waits for the rest.
@@ -78,7 +78,6 @@ func (m *Mover) passEverywhere(ctx context.Context) (failure error) {
 			if c := p.counts; c.MovedEvents+c.ExpiredEvents+c.WrittenFiles+c.RewrittenFiles > 0 {
 				m.region.Logger.Info("tiering", "workspace", workspace, "moved_events", c.MovedEvents, "expired_events", c.ExpiredEvents, "written_files", c.WrittenFiles)
 			}
-			m.compaction.owed = m.compaction.owed || destroyed(p.counts)
 			if errors.Is(err, errBusy) {
 				continue
 			}
