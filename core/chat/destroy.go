@@ -12,8 +12,8 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// destroyEvents bounds one step of destruction.
-const destroyEvents = 1000
+// These bound one step of destruction. Many run at once, and each may travel between nodes.
+const destroyEvents, destroyBytes = 1000, 1 << 20
 
 // PolicyOf returns a workspace's policy as far as this node knows.
 func (s *Service) PolicyOf(ctx context.Context, workspace string) (*policy.Policy, error) {
@@ -86,7 +86,7 @@ func nextToPass(ctx context.Context, h history.Reader, period *store.Period) ([]
 	if err != nil {
 		return nil, err
 	}
-	return h.Read(ctx, &store.Range{From: period.Destroyed + 1, Through: min(through, period.Ripe), Limit: destroyEvents, MaxBytes: protocol.MaxPageBytes})
+	return h.Read(ctx, &store.Range{From: period.Destroyed + 1, Through: min(through, period.Ripe), Limit: destroyEvents, MaxBytes: destroyBytes})
 }
 
 func nextToReview(ctx context.Context, h history.Reader) (row uint64, _ []*store.Event, _ error) {
@@ -107,7 +107,7 @@ func nextToReview(ctx context.Context, h history.Reader) (row uint64, _ []*store
 func (s *Service) batchOf(ctx context.Context, h history.Reader, events []*store.Event) (channel.Batch, error) {
 	segment, through, err := h.PieceOf(ctx, events[0].Seq)
 	batch := channel.Batch{Basis: h.View.Marks.GetBasis(), Segment: segment.GetThrough(), File: segment.GetFile().GetKey()}
-	for i, bytes := 0, 0; i < min(len(events), destroyEvents) && events[i].Seq <= through && bytes < protocol.MaxPageBytes; i++ {
+	for i, bytes := 0, 0; i < min(len(events), destroyEvents) && events[i].Seq <= through && bytes < destroyBytes; i++ {
 		batch.Events, bytes = events[:i+1], bytes+events[i].Weight()
 	}
 	if segment != nil {
