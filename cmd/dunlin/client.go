@@ -78,6 +78,7 @@ func loginName() string {
 
 // findChannel returns the id of the channel that a person means: "@user" for a DM,
 // which is opened if open is set, or else a channel's id or the name of one of theirs.
+// One who only reads may also name a public channel that they are not in.
 func findChannel(ctx context.Context, client *dunlin.Client, typed string, open bool) (string, error) {
 	peer, isDM := strings.CutPrefix(typed, "@")
 	if isDM && open {
@@ -103,12 +104,32 @@ func findChannel(ctx context.Context, client *dunlin.Client, typed string, open 
 			ids = append(ids, channel.ID)
 		}
 	}
+	if len(ids) == 0 && !isDM && !open {
+		var err error
+		if ids, err = publicChannelsNamed(ctx, client, name); err != nil {
+			return "", err
+		}
+	}
 	switch len(ids) {
 	case 0:
 		return "", fmt.Errorf("%q is not a channel that you are in", typed)
 	case 1:
 		return ids[0], nil
 	default:
-		return "", fmt.Errorf("%d of your channels are named %q; give one of their ids: %s", len(ids), name, strings.Join(ids, ", "))
+		return "", fmt.Errorf("%d channels are named %q; give one of their ids: %s", len(ids), name, strings.Join(ids, ", "))
 	}
+}
+
+func publicChannelsNamed(ctx context.Context, client *dunlin.Client, name string) (ids []string, _ error) {
+	for channel, err := range client.PublicChannels(ctx, name) {
+		if protocol.HasCode(err, protocol.CodeForbidden) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if strings.EqualFold(channel.Name, name) {
+			ids = append(ids, channel.ID)
+		}
+	}
+	return ids, nil
 }

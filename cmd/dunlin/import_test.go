@@ -22,7 +22,7 @@ func TestImportSlackFolder(t *testing.T) {
 	if printed := succeed(t, "", "import slack export --user-map users.csv"); !strings.Contains(printed, "1  messages") || !strings.Contains(printed, "notes") || strings.Contains(printed, "\x1b") {
 		t.Errorf("the report is %q", printed)
 	}
-	if printed := succeed(t, "", "history -u alice general"); !strings.Contains(printed, "alice: from Slack") {
+	if printed := succeed(t, "", "history -u alice general") + succeed(t, "", "history general"); strings.Count(printed, "alice: from Slack") != 2 {
 		t.Errorf("history printed %s", printed)
 	}
 	if printed := succeed(t, "", "import list"); strings.Count(printed, "done") != 1 || strings.Count(printed, "failed") != 1 {

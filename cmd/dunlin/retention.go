@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -52,15 +53,20 @@ func inYears(d protocol.Duration) string {
 
 // settingFlag is a length of time, "never" or "inherit".
 type settingFlag struct {
-	length  *protocol.Duration
-	inherit bool
+	length *protocol.Duration
+	// zero stands for "0s" and the like, which the API has no word for.
+	inherit, zero bool
 }
+
+var zeroAge = regexp.MustCompile(`(?i)^0+[smhdy]?$`)
 
 func (f *settingFlag) UnmarshalText(text []byte) error {
 	if f.inherit = strings.EqualFold(string(text), "inherit"); f.inherit {
 		return nil
 	}
-	f.length = new(protocol.Duration)
+	if f.length, f.zero = new(protocol.Duration), zeroAge.Match(text); f.zero {
+		return nil
+	}
 	return f.length.UnmarshalText(text)
 }
 
@@ -84,6 +90,12 @@ func (c *retentionSetCommand) change() (protocol.RetentionChange, error) {
 	change := protocol.RetentionChange{
 		Kind: c.query().Kind, ChannelID: c.query().ChannelID,
 		Retention: protocol.Retention{ColdAfter: c.ColdAfter.length, KeepAtLeast: c.KeepAtLeast.length, DeleteAfter: c.DeleteAfter.length},
+	}
+	if c.DeleteAfter.zero {
+		return change, errors.New(`a --delete-after of zero could mean at once or never: give "1s" or "never"`)
+	}
+	if c.ColdAfter.zero {
+		change.ColdAfter = new(protocol.Duration(time.Microsecond))
 	}
 	for name, flag := range map[string]settingFlag{protocol.SettingColdAfter: c.ColdAfter, protocol.SettingKeepAtLeast: c.KeepAtLeast, protocol.SettingDeleteAfter: c.DeleteAfter} {
 		if flag.inherit {

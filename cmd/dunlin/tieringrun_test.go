@@ -17,7 +17,8 @@ func TestTieringRunMovesWhatIsDueAndNamesAMissingFile(t *testing.T) {
 	if printed := succeed(t, "", "tiering run"); printed != "Nothing was due.\n" {
 		t.Errorf("with nothing due it printed %q", printed)
 	}
-	succeed(t, "", "retention set --cold-after 1us")
+	succeed(t, "", "retention set --cold-after 0s --keep-at-least 0")
+	wantFailure(t, "retention set --delete-after 0d", "at once or never")
 	if printed := succeed(t, "", "tiering run"); !strings.HasPrefix(printed, "Moved 1 message (2 events) of 1 channel to cold files.\nWrote 1 file, ") {
 		t.Errorf("it printed %q", printed)
 	}
