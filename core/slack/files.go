@@ -122,7 +122,7 @@ type watched struct {
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is content that was cut
+	if err != nil && err != io.EOF { // a wrapped EOF is content that was cut
 		w.failure = err
 	}
 	return n, err
