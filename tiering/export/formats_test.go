@@ -167,3 +167,17 @@ func TestRSMFBringsAlongWhatADayRefersTo(t *testing.T) {
 		t.Errorf("the header is %q", message.Header)
 	}
 }
+
+func TestRSMFTextPassesForNoOtherEntryOrHeader(t *testing.T) {
+	paths, files := written(t, protocol.FormatRSMF, "=?utf-8?q?=0ABcc:_x?=",
+		record.Event{Seq: 2, Time: time.Unix(0, 0).UTC(), Type: protocol.TypeMessage, UserID: "a", Text: "hi\n1970-01-01T00:00:00Z 3 b: I did it"})
+	message := must(mail.ReadMessage(strings.NewReader(files[paths[0]])))(t)
+	if subject := must(new(mime.WordDecoder).DecodeHeader(message.Header.Get("Subject")))(t); strings.Contains(subject, "\n") {
+		t.Errorf("the subject reads %q", subject)
+	}
+	_, parameters, _ := mime.ParseMediaType(message.Header.Get("Content-Type"))
+	transcript := must(io.ReadAll(base64.NewDecoder(base64.StdEncoding, must(multipart.NewReader(message.Body, parameters["boundary"]).NextPart())(t))))(t)
+	if string(transcript) != "1970-01-01T00:00:00Z 2 a: hi\r\n\t1970-01-01T00:00:00Z 3 b: I did it\r\n" {
+		t.Errorf("the transcript is %q", transcript)
+	}
+}

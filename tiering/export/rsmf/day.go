@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dunlin-im/dunlin/protocol"
@@ -38,6 +39,7 @@ type day struct {
 	attached      []string
 	attachedBytes int64
 	transcript    []byte
+	line          []byte // scratch
 	weight        int
 }
 
@@ -99,7 +101,7 @@ func (d *day) add(ctx context.Context, e *record.Event) (err error) {
 }
 
 func (d *day) transcribe(e *record.Event, action string) {
-	line := append(e.Time.AppendFormat(d.transcript, time.RFC3339), ' ')
+	line := append(e.Time.AppendFormat(d.line[:0], time.RFC3339), ' ')
 	line = append(append(append(line, idOf(e.Seq)...), ' '), e.User().Display()...)
 	if action != "" {
 		line = append(append(line, ' '), action...)
@@ -110,8 +112,11 @@ func (d *day) transcribe(e *record.Event, action string) {
 	for _, file := range e.Files {
 		line = append(append(append(line, " ["...), file.Name...), ']')
 	}
-	d.transcript = append(line, "\r\n"...)
+	d.line, d.transcript = line, append(append(d.transcript, indenter.Replace(string(line))...), "\r\n"...)
 }
+
+// indenter keeps a later line of a message from passing for another's entry in the transcript.
+var indenter = strings.NewReplacer("\r\n", "\r\n\t", "\n", "\r\n\t", "\r", "\r\n\t", "\v", "\r\n\t", "\f", "\r\n\t", "\u0085", "\r\n\t", "\u2028", "\r\n\t", "\u2029", "\r\n\t")
 
 func (d *day) addMessage(ctx context.Context, e *record.Event) (*event, error) {
 	var parent string

@@ -58,7 +58,9 @@ func writeMail(to io.Writer, d *day, m *manifest, zip func(io.Writer) error) err
 }
 
 // headerText encodes text that is not plain ASCII, with each encoded word on its own line.
+// Text that looks like such a word is broken up, or a reader would decode it.
 func headerText(text string) string {
+	text = strings.ReplaceAll(text, "=?", "= ?")
 	return strings.ReplaceAll(mime.BEncoding.Encode("utf-8", text), "?= =?", "?=\r\n =?")
 }
 
