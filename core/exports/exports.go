@@ -39,6 +39,10 @@ func (s Service) Create(ctx context.Context, w *workspace.Workspace, by string, 
 	if err != nil {
 		return nil, err
 	}
+	// A region that this core had not yet heard of would be left out unnoticed.
+	if err := w.Reread(ctx); err != nil {
+		return nil, err
+	}
 	// The key lives in the home, which must not move afterwards.
 	if _, err := w.Use(ctx, ""); err != nil {
 		return nil, err
