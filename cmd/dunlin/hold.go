@@ -33,6 +33,12 @@ func changeHold(ctx context.Context, streams console, f connectionFlags, zoneNam
 	if err != nil {
 		return err
 	}
+	// Users need no signing up, so the server cannot know a mistyped one, which holds nothing.
+	for _, user := range hold.Users {
+		if hold.ReleasedTS == 0 && (strings.HasPrefix(user, "@") || strings.ContainsAny(user, ",; ")) {
+			fmt.Fprintf(streams.err, "The hold names one user whose id is exactly %q. If you meant otherwise, amend it: one --user for each id, with no @ before it.\n", user)
+		}
+	}
 	if f.JSON {
 		return printJSON(streams, hold)
 	}
