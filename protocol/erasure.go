@@ -1,5 +1,7 @@
 package protocol
 
+import "slices"
+
 // ErasureRequest asks for a user to be erased.
 type ErasureRequest struct {
 	UserID  string `json:"user_id"`
@@ -19,6 +21,9 @@ type Erasure struct {
 type ErasureReport struct {
 	Destroyed ErasureCounts `json:"destroyed"`
 	Kept      []KeptData    `json:"kept,omitempty" doc:"What is hidden from members, and is destroyed once nothing keeps it."`
+	// DeletedExports and AwaitedExports had a copy of something that was destroyed.
+	DeletedExports []string `json:"deleted_exports,omitempty" doc:"The ids of the stored exports that were deleted, since they had something that was destroyed."`
+	AwaitedExports []string `json:"awaited_exports,omitempty" doc:"The ids of such exports that were under way. Each is deleted a day after it ends."`
 }
 
 // ErasureCounts counts some of a user's data.
@@ -74,6 +79,8 @@ func (r *ErasureReport) Merge(other ErasureReport) {
 	for _, kept := range other.Kept {
 		r.Keep(kept)
 	}
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	r.DeletedExports, r.AwaitedExports = union(r.DeletedExports, other.DeletedExports), union(r.AwaitedExports, other.AwaitedExports)
 }
 
 // ErasurePage is a page of erasures, newest first.

@@ -98,17 +98,26 @@ func printErasureCounts(to io.Writer, erasure protocol.Erasure) error {
 			row("kept by keep-at-least until "+kept.UntilTS.Time().UTC().Format(time.DateTime)+" UTC", kept.ErasureCounts)
 		}
 	}
-	return table.Flush()
+	err := table.Flush()
+	for _, id := range erasure.DeletedExports {
+		fmt.Fprintf(to, "The servers' copy of export %s has some of this, and goes with it.\n", chat.Sanitize(id))
+	}
+	for _, id := range erasure.AwaitedExports {
+		fmt.Fprintf(to, "Export %s was under way and may have some of this. The servers' copy goes a day after it ends.\n", chat.Sanitize(id))
+	}
+	return err
 }
 
 func printErasure(to io.Writer, erasure protocol.Erasure) error {
 	outcome := fmt.Sprintf("The erasure is %s.", erasure.State)
 	switch {
+	case erasure.State == protocol.JobDone && erasure.Destroyed == protocol.ErasureCounts{} && len(erasure.Kept) == 0:
+		outcome = fmt.Sprintf("Nothing of a user with the id %q was found. Ids are matched exactly, with their letter case.", erasure.UserID)
 	case erasure.DryRun:
 		outcome = "Nothing was changed."
 	case erasure.Error != nil:
 		outcome += " " + chat.Sanitize(erasure.Error.Detail)
-	case erasure.State == protocol.JobDeferred:
+	case erasure.State == protocol.JobDeferred && len(erasure.Kept) > 0:
 		outcome += " What is kept is hidden from members, and will be destroyed once nothing keeps it."
 	}
 	if err := printErasureCounts(to, erasure); err != nil {

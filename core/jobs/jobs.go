@@ -211,6 +211,15 @@ func (q *Queue) Cancel(ctx context.Context, parts Parts) (failure error) {
 	return failure
 }
 
+// Void takes the result from a part that has ended, and has it fail for a reason.
+func (q *Queue) Void(ctx context.Context, part *Part, why *protocol.Error) error {
+	_, err := update(ctx, q.Peers.RegistryIn(part.Region), part, func(p *Part) error {
+		p.State, p.Error, p.Result = protocol.JobFailed, why, nil
+		return nil
+	})
+	return err
+}
+
 // Remove forgets a job that has ended.
 func (q *Queue) Remove(ctx context.Context, parts Parts) (err error) {
 	for i := 0; i < len(parts) && err == nil; i++ {

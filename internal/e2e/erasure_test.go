@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 )
 
 func init() {
-	features = append(features, fileFeature("erasure", testErasure))
+	features = append(features, fileFeature("erasure", testErasure), exportFeature("ErasureDeletesStoredExports", testErasureDeletesStoredExports))
 }
 
 func (s *server) awaitErasure(id string, state protocol.JobState) (erasure protocol.Erasure) {
@@ -195,6 +197,58 @@ func TestErasureKeepsBadgesAndCrowdedReactionsRight(t *testing.T) {
 	}
 	if got := must(s.member("cat").Channel(bounded(t), "hall"))(t); got.UnreadCount != 4 || got.MentionCount != 0 || got.LastMessage.Text != "his" {
 		t.Errorf("the channel is %+v", got)
+	}
+}
+
+func testErasureDeletesStoredExports(t *testing.T, s exportServer) {
+	counsel, ctx := s.exporter(), bounded(t)
+	for _, id := range []string{"free", "held"} {
+		s.create(protocol.KindPrivate, id, "eve", "bob")
+		s.member("eve").say(id, "secret in "+id)
+	}
+	must(counsel.CreateHold(ctx, protocol.HoldRequest{Matter: "case", Scope: protocol.Scope{Channels: []string{"held"}}}))(t)
+	start := func(request protocol.ExportRequest) string {
+		request.Format = protocol.FormatJSONL
+		return must(counsel.CreateExport(ctx, request))(t).ID
+	}
+	his, held := start(protocol.ExportRequest{Scope: protocol.Scope{Users: []string{"bob"}}}), start(protocol.ExportRequest{Hold: "case"})
+	counsel.finishExport(his)
+	counsel.finishExport(held)
+	reached, proceed := make(chan struct{}), make(chan struct{})
+	reach := sync.OnceFunc(func() { close(reached) })
+	s.watch.beforePart.Store(new(func(ctx context.Context) error {
+		reach()
+		select {
+		case <-proceed:
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}))
+	running := start(protocol.ExportRequest{})
+	<-reached
+
+	id := must(counsel.CreateErasure(ctx, protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t).ID
+	if got := s.awaitErasure(id, protocol.JobDeferred); !slices.Equal(got.DeletedExports, []string{his}) || !slices.Equal(got.AwaitedExports, []string{running}) {
+		t.Errorf("the report is %+v", got.ErasureReport)
+	}
+	if got := counsel.awaitExport(his); got.Downloadable || !strings.Contains(got.Error.Detail, id) {
+		t.Errorf("the export with her text is %+v", got)
+	}
+	close(proceed)
+	counsel.finishExport(running)
+	s.stepClock(25 * time.Hour)
+	eventually(t, "the export that was under way has gone", func() bool { return len(s.awaitErasure(id, protocol.JobDeferred).DeletedExports) == 2 })
+	counsel.finishExport(held)
+}
+
+func TestErasureReachesWhatWasSaidBeforeTheClockSteppedBack(t *testing.T) {
+	s := newServer(t, embed)
+	s.create(protocol.KindPublic, "hall", "eve")
+	s.member("eve").say("hall", "secret")
+	s.stepClock(-time.Minute)
+	s.awaitErasure(must(s.counsel().CreateErasure(bounded(t), protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t).ID, protocol.JobDone)
+	if texts := s.storedTexts("hall"); slices.Contains(texts, "secret") {
+		t.Errorf("the channel stores %q", texts)
 	}
 }
 

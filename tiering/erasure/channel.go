@@ -30,7 +30,10 @@ func (j *job) eraseChannel(ctx context.Context, id store.ChannelID) error {
 		if err := j.scrub(ctx, id, found.policy, found.changes); err != nil {
 			return err
 		}
-		return j.scrub(ctx, id, found.policy, found.freePosts())
+		if err := j.scrub(ctx, id, found.policy, found.freePosts()); err != nil {
+			return err
+		}
+		return j.noteNewCopies(ctx, found, id)
 	})
 	if err == nil {
 		err = j.sweep(ctx, id, func(marks *store.Marks) bool { return marks.GetDoomed() != nil })

@@ -47,7 +47,7 @@ func (e Eraser) Run(ctx context.Context) {
 
 // checkpoint is how far a job has got. A round goes through all of the user's data once.
 type checkpoint struct {
-	// Rounds have ended. Destroyed is of them all, and the rest of the one under way.
+	// Rounds have ended. The report is of them all, but for what is kept.
 	Rounds int `json:"rounds"`
 	protocol.ErasureReport
 	// Revision is the policy's when the round began, and FirstFree the earliest that
@@ -57,6 +57,9 @@ type checkpoint struct {
 	// RecordsDone comes first, and then the channels through After.
 	RecordsDone bool   `json:"records_done,omitzero"`
 	After       string `json:"after,omitzero"`
+	// Ahead has the last ts of each channel whose log ran ahead of the clock when it was first
+	// read, as after a clock has stepped back. What came before the request has such a ts there.
+	Ahead map[string]int64 `json:"ahead,omitempty"`
 }
 
 // job is one erasure, while it runs.
@@ -97,7 +100,10 @@ func (j *job) round(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.eraseChannels(ctx); err != nil || j.DryRun {
+	if err := j.eraseChannels(ctx); err != nil {
+		return err
+	}
+	if err := j.deleteExports(ctx); err != nil || j.DryRun {
 		return err
 	}
 	j.run.Report(protocol.Progress{Stage: "rewriting cold files"})
@@ -144,7 +150,7 @@ func (j *job) eraseChannels(ctx context.Context) error {
 
 // conclude ends the job, or has it wait for whatever keeps the rest.
 func (j *job) conclude(ctx context.Context) error {
-	if len(j.Kept) == 0 {
+	if len(j.Kept)+len(j.AwaitedExports) == 0 {
 		return nil
 	}
 	until := waiting{Revision: j.Revision}
@@ -153,6 +159,10 @@ func (j *job) conclude(ctx context.Context) error {
 	}
 	// Messages come free one by one over years, and a round reads all of the user's channels.
 	until.Until = min(until.Until, max(protocol.TS(j.FirstFree), protocol.TSOf(j.Region.Now().Add(roundInterval))))
-	next := checkpoint{Rounds: j.Rounds + 1, ErasureReport: protocol.ErasureReport{Destroyed: j.Destroyed}}
+	if len(j.AwaitedExports) > 0 {
+		until.Until = protocol.TSOf(j.Region.Now().Add(exportsInterval))
+	}
+	next := checkpoint{Rounds: j.Rounds + 1, ErasureReport: j.ErasureReport, Ahead: j.Ahead}
+	next.Kept = nil
 	return cmp.Or(j.await(ctx, until), j.run.Save(ctx, next), jobs.ErrDeferred)
 }

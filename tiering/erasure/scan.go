@@ -22,6 +22,10 @@ type finds struct {
 	policy *policy.Policy
 	judge  *policy.Judge
 	now    protocol.TS
+	// through is the last ts that is erased.
+	through int64
+	// copies is nil until something may be destroyed.
+	copies copies
 
 	// posts are by seq. Each is kept for as long as any of its edits is.
 	posts map[uint64]*post
@@ -82,6 +86,13 @@ func (j *job) scan(ctx context.Context, id store.ChannelID) (*finds, error) {
 		return new(finds), err
 	}
 	f := &finds{now: protocol.TSOf(j.Region.Now()), posts: make(map[uint64]*post)}
+	if j.Rounds == 0 && view.Head.Ts > int64(f.now) && j.Ahead[id.ID] == 0 {
+		if j.Ahead == nil {
+			j.Ahead = make(map[string]int64)
+		}
+		j.Ahead[id.ID] = view.Head.Ts
+	}
+	f.through = max(int64(j.Through), j.Ahead[id.ID])
 	if f.policy, err = j.Region.Chat.PolicyOf(ctx, id.Workspace); err != nil {
 		return nil, err
 	}
@@ -118,7 +129,7 @@ func (j *job) scan(ctx context.Context, id store.ChannelID) (*finds, error) {
 // note judges those of some events that are the user's, and returns what is to be hidden.
 func (j *job) note(ctx context.Context, f *finds, h history.Reader, events []*store.Event) (withdrawals []channel.Withdrawal, _ error) {
 	for _, event := range events {
-		own, edited := event.UserId == j.User && event.Ts <= int64(j.Through), f.posts[event.TargetSeq]
+		own, edited := event.UserId == j.User && event.Ts <= f.through, f.posts[event.TargetSeq]
 		switch {
 		case event.Erased:
 			continue
@@ -134,22 +145,27 @@ func (j *job) note(ctx context.Context, f *finds, h history.Reader, events []*st
 		default:
 			continue
 		}
-		if err := j.judge(f, h.View, event, edited); err != nil {
+		if err := j.judge(ctx, f, h.View, event, edited); err != nil {
 			return nil, err
 		}
 	}
 	if j.Rounds > 0 || !slices.ContainsFunc(h.View.Marks.GetPeriods(), func(p *store.Period) bool { return p.Lifetime != 0 }) {
 		return withdrawals, nil
 	}
-	outlived, err := j.outlivedReactions(ctx, h, events)
+	outlived, err := j.outlivedReactions(ctx, h, events, f.through)
 	return append(withdrawals, outlived...), err
 }
 
 // judge notes one of the user's events. edited is its message, if it is an edit of theirs.
-func (j *job) judge(f *finds, view *channel.View, event *store.Event, edited *post) error {
+func (j *job) judge(ctx context.Context, f *finds, view *channel.View, event *store.Event, edited *post) error {
 	verdict := f.judge.Decide(policy.Subject{Cause: policy.Erased, Event: event})
 	if verdict.Allows(f.now) && view.Marks.Passed(event.Seq-1, event.Seq) > 0 && !j.DryRun {
 		return channel.Overtaken() // it was spared, and is about to be destroyed
+	}
+	if verdict.Allows(f.now) {
+		if err := j.noteCopies(ctx, f, view, event); err != nil {
+			return err
+		}
 	}
 	if event.IsPost() {
 		f.posts[event.Seq] = &post{verdict, int64(len(event.Files))}
@@ -165,9 +181,9 @@ func (j *job) judge(f *finds, view *channel.View, event *store.Event, edited *po
 
 // outlivedReactions finds the user's reactions from the messages that bear them, for a
 // channel in which the event that added one may have disappeared before its message.
-func (j *job) outlivedReactions(ctx context.Context, h history.Reader, events []*store.Event) (withdrawals []channel.Withdrawal, err error) {
+func (j *job) outlivedReactions(ctx context.Context, h history.Reader, events []*store.Event, through int64) (withdrawals []channel.Withdrawal, err error) {
 	posts := slices.DeleteFunc(slices.Clone(events), func(e *store.Event) bool {
-		return !e.IsPost() || e.Ts > int64(j.Through) || h.View.Marks.ExpiredIn(e.Seq) != nil
+		return !e.IsPost() || e.Ts > through || h.View.Marks.ExpiredIn(e.Seq) != nil
 	})
 	_, _, err = h.WithOverlays(ctx, posts, math.MaxInt, func(message *store.Event, overlay *store.Overlay) {
 		for _, reaction := range overlay.GetReactions() {
