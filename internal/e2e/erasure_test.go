@@ -130,11 +130,11 @@ func testErasure(t *testing.T, f fileServer) {
 	if got := []int{secrets("free"), secrets("left"), secrets("held"), secrets("kept")}; !slices.Equal(got, []int{0, 0, 7, 1}) {
 		t.Errorf("the channels store %v of her texts", got)
 	}
-	if eve.DeleteFile(bounded(t), files["held"].ID) == nil || stored(files["free"]) || stored(unsent) || !stored(files["held"]) {
-		t.Error("of her files, only the held one should be stored")
-	}
 	if name, seen := must(s.backend().User(bounded(t), "eve"))(t).Name, must(s.backend().Presence(bounded(t), "eve"))(t).LastSeen; name != "" || seen != 0 {
 		t.Errorf("she is named %q, and was last seen at %s", name, seen)
+	}
+	if eve.DeleteFile(bounded(t), files["held"].ID) == nil || stored(files["free"]) || stored(unsent) || !stored(files["held"]) {
+		t.Error("of her files, only the held one should be stored")
 	}
 	if len(collect(t, eve.Blocks(bounded(t))))+len(collect(t, eve.Threads(bounded(t)))) > 0 || len(collect(t, s.admin().Reports(bounded(t), dunlin.ReportQuery{}))) != 1 {
 		t.Error("she has blocks or threads, or her held report is gone")
