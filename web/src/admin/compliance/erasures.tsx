@@ -113,6 +113,16 @@ function Report({ job }: { job: Erasure }) {
           <Counts of={kept} />
         </div>
       ))}
+      {job.deleted_exports?.map((id) => (
+        <Note key={id} warns>
+          The stored export {id} has some of this, and goes with it.
+        </Note>
+      ))}
+      {job.awaited_exports?.map((id) => (
+        <Note key={id} warns>
+          The export {id} was under way and may have some of this. It is deleted a day after it ends.
+        </Note>
+      ))}
       <p class="soft small">Records are the profile, devices, push registrations, blocks and reports.</p>
     </>
   );
