@@ -9,6 +9,7 @@ const (
 	// ExportsPath is that of a workspace's exports, and ExportLinksPath starts those of
 	// signed links to them.
 	ExportsPath     = "/v1/admin/exports"
+	// ExportLinksPath starts the signed links to exports.
 	ExportLinksPath = FileLinksPath + "exports/"
 
 	// ExportLifetime is how long the servers keep an export that has ended.

@@ -134,7 +134,7 @@ func filesHolding(t *testing.T, word string) map[string][]string {
 			holding[filepath.Ext(path)] = append(holding[filepath.Ext(path)], path)
 		}
 		if _, gone := os.Stat(path); gone != nil {
-			return nil // the server has replaced it meanwhile
+			return nil //nolint:nilerr // the server has replaced it meanwhile
 		}
 		return err
 	}))

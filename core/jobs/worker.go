@@ -28,7 +28,7 @@ const (
 )
 
 var (
-	// ErrDeferred, from a handler, stores its result and leaves the part [protocol.JobDeferred].
+	// ErrDeferred from a handler stores its result and leaves the part [protocol.JobDeferred].
 	ErrDeferred = errors.New("the rest of the job must wait")
 	errLost     = errors.New("the job was cancelled, or taken over")
 )

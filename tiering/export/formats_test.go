@@ -70,7 +70,7 @@ func written(t *testing.T, format protocol.ExportFormat, name string, events ...
 
 func TestNoCellStartsAFormula(t *testing.T) {
 	for text, guarded := range map[string]bool{
-		"=1+1": true, "+1": true, "-1": true, "@SUM(A1)": true, "\t=1": true, "\r=1": true, " \u200b=1": true, "＝1": true, "'quoted": true,
+		"=1+1": true, "+1": true, "-1": true, "@SUM(A1)": true, "\t=1": true, "\r=1": true, "\u00a0\u200b=1": true, "＝1": true, "'quoted": true,
 		"a=1": false, `say "a", b` + "\n=c": false, strings.Repeat("😀", 16_383): false,
 	} {
 		_, files := written(t, protocol.FormatCSV, "n", record.Event{Text: text, UserName: text})

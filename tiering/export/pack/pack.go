@@ -92,7 +92,7 @@ func (f *File) Close() error {
 	return err
 }
 
-// Abandon, in place of Close, leaves the file out.
+// Abandon takes the place of Close, and leaves the file out.
 func (f *File) Abandon() {
 	if f.spool != nil {
 		f.pack.size -= f.spool.end - f.start
