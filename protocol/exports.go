@@ -8,7 +8,7 @@ import (
 const (
 	// ExportsPath is that of a workspace's exports, and ExportLinksPath starts those of
 	// signed links to them.
-	ExportsPath     = "/v1/admin/exports"
+	ExportsPath = "/v1/admin/exports"
 	// ExportLinksPath starts the signed links to exports.
 	ExportLinksPath = FileLinksPath + "exports/"
 
