@@ -79,8 +79,8 @@ CHAT_LOG_PATH = "$(abspath $(or $(LOG),$(error set LOG to a JSON Lines chat log)
 replay: build ## Replay the chat log LOG through a server that is killed meanwhile.
 	go -C bench run ./replay -bin ../bin/dunlin $(CHAT_LOG_PATH)
 
-replay-cluster: build ## Replay the chat log LOG across the edges and regions of a local cluster.
-	go -C bench run ./replay -bin ../bin/dunlin -cluster $(CHAT_LOG_PATH)
+replay-cluster: build ## Replay the chat log LOG across the edges and regions of a local cluster. HEAD=N takes N lines of each channel.
+	go -C bench run ./replay -bin ../bin/dunlin -cluster -head $(or $(HEAD),0) $(CHAT_LOG_PATH)
 
 generate: ## Rebuild the generated code and docs/openapi.json. Needs protoc.
 	GOBIN="$(CURDIR)/bin" go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12

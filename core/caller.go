@@ -44,7 +44,7 @@ func JoinAsCaller(ctx context.Context, config Config, links link.Config) (*Calle
 	c.region = parts.newRegion(config, parts.newChat(config, spawn))
 	c.region.Chat.Copies = []chat.Copies{region.CopiesOnCores{Region: c.region}}
 	spawn(func(ctx context.Context) { c.watchCores(ctx, func() {}) })
-	within(ctx, settleTimeout, c.awaitCores)
+	briefly(ctx, c.awaitCores)
 	return c, nil
 }
 

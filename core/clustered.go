@@ -80,8 +80,8 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 
 	// Serving before these are in would take shards only to give them back, and would
 	// make the edges that it missed resync.
-	within(ctx, settleTimeout, c.awaitCores)
-	within(ctx, settleTimeout, c.edges.AwaitTables)
+	briefly(ctx, c.awaitCores)
+	briefly(ctx, c.edges.AwaitTables)
 	if err := c.checkOtherRegions(ctx); err != nil {
 		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}
@@ -96,9 +96,9 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	return c, nil
 }
 
-// within gives wait a limited time, after which the caller carries on regardless.
-func within(ctx context.Context, timeout time.Duration, wait func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// briefly gives wait a limited time, after which the caller carries on regardless.
+func briefly(ctx context.Context, wait func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	_ = wait(ctx)
 }
@@ -115,7 +115,7 @@ func (c *Clustered) Close(ctx context.Context) error {
 	c.stopProbing()
 	// A region's last core needs its shards to finish the frames in progress.
 	c.node.SetServing(c.server.State() == protocol.NodeServing && !c.node.HasSuccessor())
-	within(ctx, settleTimeout, c.edges.Drain)
+	briefly(ctx, c.edges.Drain)
 	c.setState(protocol.NodeDraining)
 	err := errors.Join(c.node.AwaitHandover(ctx), c.edges.Close(ctx), c.node.Close(ctx))
 	c.front.stop()

@@ -54,7 +54,8 @@ type record struct {
 	ReplyTo *int64 `json:"reply_to"`
 }
 
-func openLog(path string) (*chatLog, error) {
+// openLog keeps the first head lines of each channel.
+func openLog(path string, head int) (*chatLog, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -66,14 +67,14 @@ func openLog(path string) (*chatLog, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	log, err := readLog(source)
+	log, err := readLog(source, head)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return log, nil
 }
 
-func readLog(source io.Reader) (*chatLog, error) {
+func readLog(source io.Reader, head int) (*chatLog, error) {
 	log := &chatLog{users: map[string]int{}}
 	byName := map[string]*logChannel{}
 	scanner := bufio.NewScanner(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
@@ -92,6 +93,9 @@ func readLog(source io.Reader) (*chatLog, error) {
 		if byName[name] == nil {
 			byName[name] = &logChannel{name: name, index: len(byName), id: fmt.Sprintf("channel-%d", len(byName)+1), places: map[int64]int{}}
 			log.channels = append(log.channels, byName[name])
+		}
+		if len(byName[name].lines) == head {
+			continue
 		}
 		if _, known := log.users[line.User]; !known {
 			log.users[line.User] = len(log.users)

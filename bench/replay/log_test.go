@@ -26,7 +26,7 @@ func TestReadLogTakesFilesAsPeopleSaveThem(t *testing.T) {
 		{"blank lines", firstLine + "\n\n \t\r\n" + secondLine + "\n\n", 4},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			log, err := readLog(strings.NewReader(tt.file))
+			log, err := readLog(strings.NewReader(tt.file), 99)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -52,7 +52,7 @@ func TestReadLogNamesTheLineOfAFault(t *testing.T) {
 		"too much text": `{"channel":"#go","user":"ann","text":"` + strings.Repeat("x", 40_001) + `"}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := readLog(strings.NewReader("\ufeff" + firstLine + "\n\n" + line + "\n"))
+			_, err := readLog(strings.NewReader("\ufeff"+firstLine+"\n\n"+line+"\n"), 99)
 			if err == nil || !strings.HasPrefix(err.Error(), "line 3: ") {
 				t.Errorf("readLog = %v, want a fault in line 3", err)
 			}
@@ -70,7 +70,7 @@ func TestOpenLogUnzipsAndNoticesACut(t *testing.T) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return openLog(path)
+		return openLog(path, 99)
 	}
 	if log, err := open(zipped.Bytes()); err != nil || log.messages != 2 {
 		t.Errorf("the whole file gave %+v, %v", log, err)

@@ -11,11 +11,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
@@ -45,6 +47,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.IntVar(&s.parallel, "channels", 0, fmt.Sprintf("how many channels to replay at once (default %d, or %d with -cluster)", embeddedChannels, clusterChannels))
 	flags.IntVar(&s.linger, "linger", 100, "an author stays connected if their next line is within this many `lines`")
 	flags.DurationVar(&s.timeout, "timeout", time.Minute, "how long any one step may take")
+	head := flags.Int("head", 0, "replay only the first `lines` of each channel; 0 is all")
 	checkOnly := flags.Bool("check", false, "only read the log and print a summary")
 	flags.Usage = func() {
 		fmt.Fprintln(flags.Output(), "usage: replay -bin PATH_TO_DUNLIN [flags] LOG.jsonl[.gz]")
@@ -54,7 +57,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	switch {
 	case flags.NArg() != 1:
 		return errors.New("name one log, after the flags; see -help")
-	case s.kills < 0 || s.linger < 0 || s.parallel < 0 || s.timeout <= 0:
+	case s.kills < 0 || s.linger < 0 || *head < 0 || s.parallel < 0 || s.timeout <= 0:
 		return errors.New("-timeout must be above zero, and no flag below it")
 	case s.parallel == 0 && s.options.Cluster:
 		s.parallel = clusterChannels
@@ -62,7 +65,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		s.parallel = embeddedChannels
 	}
 
-	log, err := openLog(flags.Arg(0))
+	log, err := openLog(flags.Arg(0), cmp.Or(*head, math.MaxInt))
 	if err != nil {
 		return err
 	}

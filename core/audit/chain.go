@@ -143,7 +143,7 @@ func (c chain) latest(ctx context.Context) (tip, error) {
 		err = store.ErrNewerFormat
 	}
 	if err == nil {
-		err = c.walk(ctx, t.Seq, func(seq uint64) string { return t.regionOf(seq) }, func(b *batch) bool {
+		err = c.walk(ctx, t.Seq, func(seq uint64) string { return t.regionOf(seq) }, func(b *batch) bool { //nolint:gocritic // t changes during the walk
 			t = t.after(b)
 			return true
 		})

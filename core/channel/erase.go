@@ -50,7 +50,7 @@ func (w *Withdraw) decide(tx *Tx) (Result, error) {
 	for done, item := range w.Items {
 		if err := w.withdraw(tx, item); done > 0 && err != nil {
 			tx.unknown, tx.Wanted = nil, Wanted{}
-			return Result{Seq: uint64(done), Changed: true}, nil
+			return Result{Seq: uint64(done), Changed: true}, nil //nolint:nilerr // its sender asks again for the rest
 		} else if err != nil {
 			return Result{}, err
 		}

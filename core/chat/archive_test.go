@@ -61,8 +61,9 @@ func (r *rig) stored(view *channel.View, after, through uint64) (events []*store
 }
 
 // pack writes what is left of some seqs to a new file.
-func (r *rig) pack(view *channel.View, s *store.Segment) (_ *store.Segment, events []*store.Event) {
-	s.Passed, events = view.Marks.Passed(s.After, s.Through), r.stored(view, s.After, s.Through)
+func (r *rig) pack(view *channel.View, s *store.Segment) *store.Segment {
+	s.Passed = view.Marks.Passed(s.After, s.Through)
+	events := r.stored(view, s.After, s.Through)
 	for _, event := range events {
 		if s.Bytes++; event.IsPost() {
 			s.Messages++
@@ -73,7 +74,7 @@ func (r *rig) pack(view *channel.View, s *store.Segment) (_ *store.Segment, even
 		s.File = &store.ColdFile{Key: fmt.Sprint("file", r.files.count)}
 		r.files.files.Store(s.File.Key, events)
 	}
-	return s, events
+	return s
 }
 
 // move makes the log cold through the last event that is left at or before a seq.
@@ -86,7 +87,7 @@ func (r *rig) move(through uint64) {
 	}
 	last, move := events[len(events)-1], channel.NewMove("w")
 	move.Basis, move.Frontier = view.Marks.GetBasis(), &store.Frontier{Last: last.Point()}
-	move.Segment, _ = r.pack(view, &store.Segment{After: cold.Last.Seq, Through: last.Seq, FirstTs: cold.NextTs, LastTs: last.Ts})
+	move.Segment = r.pack(view, &store.Segment{After: cold.Last.Seq, Through: last.Seq, FirstTs: cold.NextTs, LastTs: last.Ts})
 	for _, event := range events {
 		move.Buckets, move.HotBytes = append(move.Buckets, event.Bucket), move.HotBytes+int64(event.SizeVT())
 	}
@@ -105,7 +106,7 @@ func (r *rig) rewrite(most int) {
 		replace := channel.NewReplace("w")
 		replace.Basis, replace.Old, left = view.Marks.GetBasis(), left[:n], left[n:]
 		first, last := replace.Old[0], replace.Old[n-1]
-		replace.New, _ = r.pack(view, &store.Segment{After: first.After, Through: last.Through, FirstTs: first.FirstTs, LastTs: last.LastTs})
+		replace.New = r.pack(view, &store.Segment{After: first.After, Through: last.Through, FirstTs: first.FirstTs, LastTs: last.LastTs})
 		must(r.Do(r.t.Context(), modelChannel, replace))(r.t)
 		for _, old := range replace.Old {
 			r.files.files.Delete(old.File.Key)

@@ -64,7 +64,7 @@ func firstDay(typed string, now time.Time) (time.Time, length, error) {
 	monthFirst, monthErr := time.Parse("1 2 2006", parts)
 	switch {
 	case dayErr == nil && (monthErr != nil || dayFirst.Equal(monthFirst) || strings.Contains(typed, ".")):
-		return dayFirst, day, nil
+		return dayFirst, day, nil //nolint:nilerr // the other reading need not be a date
 	case dayErr == nil:
 		return dayFirst, day, fmt.Errorf("is ambiguous: write %s for %s, or %s for %s",
 			dayFirst.Format(time.DateOnly), dayFirst.Format("2 January"), monthFirst.Format(time.DateOnly), monthFirst.Format("2 January"))

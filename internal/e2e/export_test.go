@@ -64,7 +64,7 @@ func testExportHasAllHistoryInEveryFormat(t *testing.T, s exportServer) {
 	listed := collect(t, counsel.Exports(ctx))
 	latest := protocol.ExportsPath + "/" + listed[0].ID
 	link := must(counsel.ExportLink(ctx, listed[0].ID))(t).URL
-	response := must(counsel.http.Get(s.url + link))(t) //nolint:noctx // as a browser would
+	response := must(counsel.http.Get(s.url + link))(t) //nolint:noctx,bodyclose // as a browser would, and it is closed below
 	defer response.Body.Close()
 	must(manifest.Verify(unzipExport(t, must(io.ReadAll(response.Body))(t)), ""))(t)
 	counsel.want(http.StatusUnauthorized, "GET "+strings.Replace(link, listed[0].ID, listed[1].ID, 1), "")

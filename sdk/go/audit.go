@@ -70,7 +70,7 @@ func (c *Client) ExportAudit(ctx context.Context, w io.Writer, kept protocol.Aud
 	if onlyNew {
 		r.query = url.Values{"after": {strconv.FormatUint(kept.Seq, 10)}}
 	}
-	response, err := retry(ctx, c, r, func(base, token string) (*http.Response, error) { //nolint:bodyclose // it is, below
+	response, err := retry(ctx, c, r, func(base, token string) (*http.Response, error) {
 		return c.transfer(ctx, base, token, r, nil, nil)
 	})
 	if err != nil {

@@ -175,7 +175,7 @@ func (a *Archive) fetchGroups(ctx context.Context, key string, entries []groupEn
 		}
 		groups = append(groups, g)
 	}
-	return groups, nil
+	return groups, nil //nolint:nilerr // a group that was only read ahead fails when it is asked for
 }
 
 func (a *Archive) fetch(ctx context.Context, key string, offset, length int64) ([]byte, error) {

@@ -33,7 +33,7 @@ var codec = &zstd.Codec{Level: zstd.SpeedDefault}
 // Writer makes one file, in memory.
 type Writer struct {
 	out     bytes.Buffer
-	parquet *parquet.Writer
+	parquet *parquet.GenericWriter[any]
 	index   index
 	spans   []Span
 	digest  digest
@@ -58,7 +58,7 @@ func NewWriter(workspace string) *Writer {
 			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
-	w.parquet = parquet.NewWriter(&w.out, options...)
+	w.parquet = parquet.NewGenericWriter[any](&w.out, options...)
 	return w
 }
 
