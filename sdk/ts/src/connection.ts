@@ -46,6 +46,8 @@ export interface Status {
   error?: DunlinError;
   /** Regions that did not answer a sync, whose channels may be behind. */
   missingRegions?: readonly string[];
+  /** Channels that are behind, because a cold file cannot be read. */
+  failedChannels?: readonly string[];
 }
 
 /** One device's live connection. It reconnects until it is closed, or the server says that coming back cannot help. */
@@ -86,9 +88,7 @@ export class Connection {
       WebSocket = globalThis.WebSocket,
     } = options;
     if (!WebSocket) {
-      throw new TypeError(
-        'there is no WebSocket: use Node 22, run node with --experimental-websocket, or pass that of the "ws" package',
-      );
+      throw new TypeError("there is no WebSocket: use Node 22 or --experimental-websocket, or pass one");
     }
     let open = (_prefix: string) => {};
     const storage = options.storage ?? (typeof indexedDB === "undefined" ? memoryStorage() : indexedDBStorage());
@@ -239,8 +239,10 @@ export class Connection {
     const { updates } = this.#feed;
     if (frame.type === "synced") {
       this.#syncer?.synced(frame);
-      const missingRegions = this.#syncer?.missingRegions ?? [];
-      if (`${missingRegions}` !== `${this.#status.get().missingRegions ?? ""}`) this.#status.patch({ missingRegions });
+      for (const name of ["missingRegions", "failedChannels"] as const) {
+        const now = this.#syncer?.[name] ?? [];
+        if (`${now}` !== `${this.#status.get()[name] ?? ""}`) this.#status.patch({ [name]: now });
+      }
     } else if (frame.type === "resync") this.#syncer?.resync();
     else if (frame.type === "receipt") updates.push(["receipt", frame]);
     else if (frame.type === "typing") updates.push(["typing", frame]);

@@ -27,6 +27,10 @@ const minRefreshWaitMs = 50;
 
 /** Runs one session after another, each with a fresh token. */
 export class Dialer {
+  readonly #edges: Edges;
+  readonly #tokens: Tokens;
+  readonly #options: DialOptions;
+  readonly #owner: DialerOwner;
   readonly #stop = new AbortController();
   /** By URL, the times that each edge has failed since a session last lasted. */
   readonly #blame = new Map<string, number>();
@@ -40,12 +44,12 @@ export class Dialer {
   /** The token that the session has. */
   #token = "";
 
-  constructor(
-    private readonly edges: Edges,
-    private readonly tokens: Tokens,
-    private readonly options: DialOptions,
-    private readonly owner: DialerOwner,
-  ) {}
+  constructor(edges: Edges, tokens: Tokens, options: DialOptions, owner: DialerOwner) {
+    this.#edges = edges;
+    this.#tokens = tokens;
+    this.#options = options;
+    this.#owner = owner;
+  }
 
   /** Returns why it stopped for good. */
   async run(): Promise<DunlinError> {
@@ -54,10 +58,13 @@ export class Dialer {
       const { error, final }: Ending = await this.#attempt().catch((thrown) => ({ error: asError(thrown) }));
       clearTimeout(this.#refresh);
       if (this.#stop.signal.aborted) break;
-      if (final || (wantsNewToken(error) && !this.tokens.renewable)) return error;
-      if (wantsNewToken(error)) this.tokens.discard(this.#token);
-      this.owner.disconnected(error);
-      await sleep((error.retryAfterMs ?? 0) + backoff(this.#failures++, this.options.maxBackoffMs), this.#hurry.signal);
+      if (final || (wantsNewToken(error) && !this.#tokens.renewable)) return error;
+      if (wantsNewToken(error)) this.#tokens.discard(this.#token);
+      this.#owner.disconnected(error);
+      await sleep(
+        (error.retryAfterMs ?? 0) + backoff(this.#failures++, this.#options.maxBackoffMs),
+        this.#hurry.signal,
+      );
     }
     return this.#stop.signal.reason;
   }
@@ -75,25 +82,25 @@ export class Dialer {
   }
 
   async #attempt(): Promise<Ending> {
-    const { patienceMs, transport, device, WebSocket } = this.options;
-    const token = await this.tokens.get();
+    const { patienceMs, transport, device, WebSocket } = this.#options;
+    const token = await this.#tokens.get();
     this.#token = token;
-    await this.owner.prepare(token);
+    await this.#owner.prepare(token);
     const only = transport ?? (this.#avoidWebTransport ? "websocket" : undefined);
     const { edge, socket } = await within(2 * patienceMs, this.#stop.signal, async (signal) => {
-      const edge = await this.edges.choose(this.#blame, signal);
+      const edge = await this.#edges.choose(this.#blame, signal);
       this.#blame.set(edge.url, (this.#blame.get(edge.url) ?? 0) + 1); // until it is shown to be good
       return { edge, socket: await dial(edge, only, WebSocket, signal) };
     });
 
     let readyAt: number | undefined;
-    const session = new Session(socket, this.options, (frame) => {
-      if (frame.type !== "ready") return this.owner.frame(frame);
+    const session = new Session(socket, this.#options, (frame) => {
+      if (frame.type !== "ready") return this.#owner.frame(frame);
       readyAt = Date.now();
       this.#connects++;
       this.#hurry = new AbortController();
       this.#refreshBy(session, readyAt + frame.expires_in_ms);
-      this.owner.connected(session, frame, edge, socket.transport);
+      this.#owner.connected(session, frame, edge, socket.transport);
     });
     this.#session = session;
     if (this.#stop.signal.aborted) session.end({ error: this.#stop.signal.reason });
@@ -115,14 +122,14 @@ export class Dialer {
 
   /** Replaces the session's token when two thirds of its life have passed, and tries again likewise after a failure. */
   #refreshBy(session: Session, expiry: number): void {
-    if (!this.tokens.renewable || this.#session !== session) return;
+    if (!this.#tokens.renewable || this.#session !== session) return;
     this.#refresh = after(Math.max(((expiry - Date.now()) / 3) * 2, minRefreshWaitMs), async () => {
-      this.tokens.discard(this.#token);
-      const token = await this.tokens.get().catch(() => this.#token);
+      this.#tokens.discard(this.#token);
+      const token = await this.#tokens.get().catch(() => this.#token);
       if (token === this.#token) return this.#refreshBy(session, expiry);
       session.write({ type: "refresh", token, background: true }, (answer) => {
         if (answer instanceof DunlinError) {
-          this.tokens.discard(token);
+          this.#tokens.discard(token);
           this.#refreshBy(session, expiry);
         } else {
           this.#token = token;

@@ -31,7 +31,7 @@ export interface Track {
   heardIn: number;
   /** The number of a sync that began with it unsettled, and has done nothing for it so far. */
   stuckIn?: number;
-  /** It seems to be in a missing region, so it waits for a full sync. */
+  /** It seems to be in a missing region or an unreadable cold file, so it waits for a full sync. */
   parked?: boolean;
   /** Above zero while its first event after the horizon is sought: how far back the next sync looks. */
   reach: number;

@@ -25,6 +25,7 @@ export interface Synced {
   new_channels?: Channel[];
   lost_channels?: string[];
   missing_regions?: string[];
+  failed_channels?: { channel_id: string }[];
   receipts?: Receipt[];
   preferences?: Preferences[];
 }

@@ -166,10 +166,7 @@ export class Outbox {
       const { request, failure, triedAt } = entry.outgoing;
       if (failure || entry.lingering) continue;
       if (!entry.written && triedAt && Date.now() - triedAt > keyLifeMs) {
-        this.#fail(
-          entry,
-          new DunlinError("unconfirmed", "it was tried over a day ago, and may or may not have been stored"),
-        );
+        this.#fail(entry, new DunlinError("unconfirmed", "it was sent a day ago with no answer, and may be stored"));
         return;
       }
       if (this.#tryWrite(entry, previous.get(request.channel_id))) room--;

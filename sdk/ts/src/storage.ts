@@ -57,7 +57,7 @@ export class Shelf {
     const entries = await this.#storage.list((await this.#prefix) + prefix);
     return entries.map(([, text]) => {
       const { version, value }: { version: number; value: T } = JSON.parse(text);
-      if (version > formatVersion) throw new Error("the stored data is from a newer version of the SDK");
+      if (version > formatVersion) throw new Error("the storage is from a newer version");
       return value;
     });
   }
@@ -71,9 +71,13 @@ export class Shelf {
     await this.#storage.delete((await this.#prefix) + key);
   }
 
+  async deleteAll(prefix: string): Promise<void> {
+    for (const [key] of await this.#storage.list((await this.#prefix) + prefix)) await this.#storage.delete(key);
+  }
+
   /** Deletes everything, and takes no more. */
   async clear(): Promise<void> {
     this.#cleared = true;
-    for (const [key] of await this.#storage.list(await this.#prefix)) await this.#storage.delete(key);
+    await this.deleteAll("");
   }
 }

@@ -18,6 +18,8 @@ interface Run {
   /** That of its first page, which every page of one sync repeats. */
   asOf?: string;
   readonly missing: Set<string>;
+  /** The channels whose missed events could not be read. */
+  readonly failed: Set<string>;
   /** The channels whose preferences came live meanwhile, which may be newer than what the sync read. */
   readonly noticed: Set<string>;
   readonly deliveredBefore: number;
@@ -28,9 +30,10 @@ export interface SyncOptions {
   maxBackoffMs: number;
 }
 
-/** Runs one session's syncs, one at a time, until its feed has no gap and no region is missing. */
+/** Runs one session's syncs, one at a time, until its feed has no gap and nothing is left out. */
 export class Syncer {
   missingRegions: string[] = [];
+  failedChannels: string[] = [];
   readonly #feed: Feed;
   readonly #session: Session;
   readonly #options: SyncOptions;
@@ -96,7 +99,7 @@ export class Syncer {
     const full = this.#wantFull || [...feed.unsettled].some((track) => !track.placed && !track.reach);
     const number = ++feed.syncsBegun;
     this.#wantFull = false;
-    this.#run = { full, missing: new Set(), noticed: new Set(), deliveredBefore: feed.delivered };
+    this.#run = { full, missing: new Set(), failed: new Set(), noticed: new Set(), deliveredBefore: feed.delivered };
 
     const cursors: [string, number][] = [];
     for (const track of full ? [...feed.tracks.values()] : [...feed.unsettled]) {
@@ -124,6 +127,7 @@ export class Syncer {
   #take(run: Run, page: Synced): void {
     const feed = this.#feed;
     for (const region of page.missing_regions ?? []) run.missing.add(region);
+    for (const { channel_id } of page.failed_channels ?? []) run.failed.add(channel_id);
     for (const channel of page.new_channels ?? []) feed.found(channel);
     for (const id of page.lost_channels ?? []) feed.lost(id);
     for (const receipt of page.receipts ?? []) feed.updates.push(["receipt", receipt]);
@@ -140,17 +144,18 @@ export class Syncer {
     if (!run.full) {
       if (feed.delivered === run.deliveredBefore && feed.unsettled.size) this.#wait(fruitlessPauseMs);
     } else {
-      if (!run.missing.size) feed.since = run.asOf;
+      if (!this.#inOutage()) feed.since = run.asOf;
       else if (feed.fresh) feed.horizon = Number(run.asOf) - clockSlackSeconds;
       feed.fresh = false;
     }
-    if (!this.missingRegions.length && [...feed.unsettled].every((track) => track.placed)) feed.horizon = undefined;
+    if (!this.#inOutage() && [...feed.unsettled].every((track) => track.placed)) feed.horizon = undefined;
   }
 
   /** Draws the conclusions from what a finished sync did not say. */
   #settle(run: Run, track: Track): void {
     const feed = this.#feed;
-    const covered = !run.missing.size || (track.region && !run.missing.has(track.region));
+    const reached = !run.missing.size || (track.region && !run.missing.has(track.region));
+    const covered = reached && !run.failed.has(track.id);
     if (!covered) track.parked = track.stuckIn === feed.syncsBegun;
     else if (track.askedIn === feed.syncsBegun) track.doubted = false;
     if (covered && run.full && !track.placed && !track.reach && track.heardIn < feed.syncsBegun) {
@@ -165,13 +170,19 @@ export class Syncer {
     feed.review(track);
   }
 
-  /** A partial sync says nothing of the regions that it did not name, and does not put off the next full one. */
+  #inOutage(): boolean {
+    return this.missingRegions.length + this.failedChannels.length > 0;
+  }
+
+  /** A partial sync says nothing of what it did not name, and does not put off the next full one. */
   #noteOutage(run: Run): void {
-    const known = run.full ? [] : this.missingRegions;
-    this.missingRegions = [...new Set([...known, ...run.missing])].sort();
-    if (known.length) return;
+    const known = !run.full && this.#inOutage();
+    const union = (before: string[], now: Set<string>) => [...new Set([...(known ? before : []), ...now])].sort();
+    this.missingRegions = union(this.missingRegions, run.missing);
+    this.failedChannels = union(this.failedChannels, run.failed);
+    if (known) return;
     clearTimeout(this.#outage);
-    if (!run.missing.size) this.#outages = 0;
+    if (!this.#inOutage()) this.#outages = 0;
     else
       this.#outage = after(fruitlessPauseMs + backoff(this.#outages++, this.#options.maxBackoffMs), () =>
         this.resync(),

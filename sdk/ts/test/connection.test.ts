@@ -71,6 +71,20 @@ describe("a connection", { timeout: 60_000 }, () => {
     await assert.rejects(server.connect({ storage }).ready, /newer version/);
   });
 
+  test("asks again, from the same time, for a channel whose cold file could not be read", async (t) => {
+    const server = await fakeServer(t);
+    const connection = server.connect();
+    const peer = await server.greet();
+    peer.write({ type: "resync" });
+    const synced = { type: "synced", has_more: false, as_of: "200.000000" };
+    peer.write({ ...synced, id: (await peer.read()).id, failed_channels: [{ channel_id: "a" }] });
+    await until(connection.status, (status) => status.failedChannels?.includes("a"));
+    const again = await peer.read();
+    assert.deepEqual([again.type, again.since, again.partial], ["sync", "100.000000", undefined]);
+    peer.write({ ...synced, id: again.id });
+    await until(connection.status, (status) => status.failedChannels?.length === 0);
+  });
+
   test("leaves a server that has gone silent", async (t) => {
     const server = await fakeServer(t);
     const connection = server.connect({ keepAliveMs: 1, patienceMs: 1000 });

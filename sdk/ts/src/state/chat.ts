@@ -4,7 +4,7 @@ import { type Readable, Store } from "../store.js";
 import type { Channel, Member, Presence, Typing, User } from "../types.js";
 import { after, coalesced, type Timer } from "../wait.js";
 import { Channels, type ChannelsState } from "./channels.js";
-import { KeptMessages } from "./kept.js";
+import { KeptMessages, keptPrefix } from "./kept.js";
 import { Members } from "./members.js";
 import type { MessageList } from "./messages.js";
 import { Thread } from "./thread.js";
@@ -46,6 +46,8 @@ export class Chat {
       this.#endTyping(typing, typing);
     });
     connection.on("event", (event) => event.type === "message" && this.#endTyping(event));
+    // A temporary chat that was lost while the app was closed is never opened, so nothing else would delete it.
+    connection.on("lost", (id) => connection.shelf.deleteAll(keptPrefix(id)).catch(() => {}));
     connection.status.subscribe(({ state }) => {
       if (state === "connected") this.wantUsers([]);
       else presence.set(new Map()); // it is no longer known
@@ -61,7 +63,7 @@ export class Chat {
     const { id, temporary } = channel;
     const list = temporary
       ? (this.#kept.get(id) ?? new KeptMessages(this.connection, id))
-      : new Timeline(this.connection, id);
+      : new Timeline(this.connection, id, this.channels);
     if (temporary) this.#kept.set(id, list);
     void list.jump(around);
     return list;
@@ -69,7 +71,7 @@ export class Chat {
 
   /** Opens a thread, as far as the reply `through` at least. */
   thread(channelId: string, rootTs: string, through?: string): MessageList {
-    const list = new Thread(this.connection, channelId, rootTs);
+    const list = new Thread(this.connection, channelId, rootTs, this.channels);
     void list.jump(through);
     return list;
   }

@@ -3,6 +3,8 @@ import { coalesced } from "../wait.js";
 import { merge } from "./amend.js";
 import { MessageList, type MessagesState } from "./messages.js";
 
+export const keptPrefix = (channelId: string) => `kept/${channelId}/`;
+
 /**
  * A temporary chat, replies included. The server forgets a message once every device has it, so this device's storage
  * is its only copy, and it is reported as delivered only once it is there.
@@ -13,8 +15,9 @@ export class KeptMessages extends MessageList {
 
   readonly #save = coalesced(async () => {
     const stored = this.#stored;
-    const { messages, loaded } = this.get();
-    if (!stored || !loaded) return;
+    const { messages, loaded, loading, error } = this.get();
+    // Until a load succeeds the run may have a gap, and a receipt past that would have the server forget what is in it.
+    if (!stored || !loaded || loading || error) return;
     const { shelf } = this.connection;
     const present = new Set(messages.map((message) => message.seq));
     for (const seq of stored.keys()) {
@@ -31,7 +34,7 @@ export class KeptMessages extends MessageList {
   });
 
   get #prefix(): string {
-    return `kept/${this.channelId}/`;
+    return keptPrefix(this.channelId);
   }
 
   jump(): Promise<void> {
@@ -53,7 +56,7 @@ export class KeptMessages extends MessageList {
       const { client, shelf } = this.connection;
       const kept = await shelf.list<Message>(this.#prefix);
       this.#stored = new Map(kept.map((message) => [message.seq, message]));
-      let state: MessagesState = { ...this.get(), messages: merge(kept, this.get().messages) };
+      let state: MessagesState = { ...this.get(), error: undefined, messages: merge(kept, this.get().messages) };
       for await (const page of client.pages("GET /v1/channels/{id}/events", {
         path: { id: this.channelId },
         query: { limit: 1000 },

@@ -4,6 +4,7 @@ import { type Readable, Store } from "../store.js";
 import { type ChatEvent, type Message, timeOf } from "../types.js";
 import { after, type Timer } from "../wait.js";
 import { amend, merge } from "./amend.js";
+import type { ChannelsState } from "./channels.js";
 
 export interface MessagesState {
   /** A run with no gap, oldest first. */
@@ -38,11 +39,14 @@ export abstract class MessageList implements Readable<MessagesState> {
   #queue = Promise.resolve();
   #failed?: Load;
   #expiry?: Timer;
+  #expiredThrough = 0;
   readonly #stops: (() => void)[];
 
   constructor(
     protected readonly connection: Connection,
     readonly channelId: string,
+    /** No event tells of what retention has taken, so a list that is given these follows its `expired_through`. */
+    channels?: Readable<ChannelsState>,
   ) {
     this.#stops = [
       connection.on("event", (event) => event.channel_id === channelId && this.#take(event)),
@@ -50,6 +54,15 @@ export abstract class MessageList implements Readable<MessagesState> {
       connection.on("lost", (id) => id === channelId && this.forget()),
       connection.status.subscribe(({ state }) => state === "connected" && this.retry()),
     ];
+    if (!channels) return;
+    this.#stops.push(
+      channels.subscribe(({ channels }) => {
+        const through = channels.find((channel) => channel.id === channelId)?.expired_through ?? 0;
+        if (through === this.#expiredThrough) return;
+        this.#expiredThrough = through;
+        this.publish(this.get());
+      }),
+    );
   }
 
   /** Fetches the page before the run. */
@@ -107,7 +120,8 @@ export abstract class MessageList implements Readable<MessagesState> {
   }
 
   protected publish(state: MessagesState): void {
-    const endOf = (message?: Message) => (message?.expires_ts ? timeOf(message.expires_ts) : Infinity);
+    const endOf = (message?: Message) =>
+      message && message.seq <= this.#expiredThrough ? 0 : timeOf(message?.expires_ts ?? "Infinity");
     const now = Date.now();
     const messages = state.messages.filter((message) => endOf(message) > now);
     const root = endOf(state.root) > now ? state.root : undefined;

@@ -1,6 +1,8 @@
 import type { Connection } from "../connection.js";
+import type { Readable } from "../store.js";
 import type { Message } from "../types.js";
 import { merge } from "./amend.js";
+import type { ChannelsState } from "./channels.js";
 import { MessageList } from "./messages.js";
 
 const pageSize = 200;
@@ -13,8 +15,9 @@ export class Thread extends MessageList {
     connection: Connection,
     channelId: string,
     private readonly rootTs: string,
+    channels: Readable<ChannelsState>,
   ) {
-    super(connection, channelId);
+    super(connection, channelId, channels);
   }
 
   jump(ts?: string): Promise<void> {
