@@ -15,6 +15,8 @@ import { ChannelIcon, presenceText, useChannelTitle, usePresence } from "./peopl
 import { RoomContext, useRoom } from "./room.js";
 import { ScreenHeader } from "./status.js";
 
+const refetchEveryMs = 60_000;
+
 /** `place` is the rest of the address: `messages/TS`, `threads/TS`, `pins` or `details`. */
 export function ChannelScreen({ id, place }: { id: string; place: string[] }) {
   const { chat, client } = useServices();
@@ -45,7 +47,13 @@ export function ChannelScreen({ id, place }: { id: string; place: string[] }) {
 }
 
 function OpenChannel({ channel, place: [panel, ts, replyTs] }: { channel: Channel; place: string[] }) {
-  const { chat } = useServices();
+  const { chat, connection } = useServices();
+  // Only the channel itself tells of what retention has taken from the screen.
+  useEffect(() => {
+    const refetch = () => !document.hidden && connection.status.get().state === "connected" && chat.refresh(channel.id);
+    const timer = setInterval(refetch, refetchEveryMs);
+    return () => clearInterval(timer);
+  }, []);
   const members = useOpen(() => chat.members(channel.id), []);
   const memberIds = useStore(members).map((member) => member.user_id);
   const writable = Boolean(channel.joined_seq) && !channel.archived;

@@ -1,6 +1,7 @@
 import { type Channel, type Message, type Schemas, timeOf } from "@dunlin-im/client";
 import { Paperclip } from "lucide";
 import type { ComponentChildren } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import { Icon } from "../shared/controls.js";
 import { formatDateTime } from "../shared/format.js";
 import { useStore } from "../shared/hooks.js";
@@ -13,6 +14,7 @@ type Hit = Message & Partial<Pick<Schemas["SearchHit"], "highlights" | "file_hig
 
 const excerptChars = 400;
 const leadChars = 80;
+const longestTimerMs = 24 * 3600_000;
 
 /** Gives the part of a text around its first highlight, with the highlights marked. */
 function marked(text: string, highlights: Schemas["Highlight"][] = []): ComponentChildren {
@@ -34,6 +36,18 @@ function Where({ channel }: { channel: Channel }) {
   return <bdi>{(channel.kind === "public" || channel.kind === "private" ? "#" : "") + useChannelTitle(channel)}</bdi>;
 }
 
+/** No event says that a message has disappeared. */
+function useExpired({ expires_ts }: Message): boolean {
+  const [round, setRound] = useState(0);
+  const left = timeOf(expires_ts ?? "Infinity") - Date.now();
+  useEffect(() => {
+    if (left <= 0 || !expires_ts) return;
+    const timer = setTimeout(() => setRound(round + 1), Math.min(left, longestTimerMs));
+    return () => clearTimeout(timer);
+  }, [expires_ts, round]);
+  return left <= 0;
+}
+
 /** A message in a list, which leads to its place. */
 export function Excerpt({
   message,
@@ -48,6 +62,7 @@ export function Excerpt({
 }) {
   const { channel_id, ts = "0", user_id, text = "" } = message;
   const channel = useStore(useServices().chat.channels).channels.find(({ id }) => id === channel_id);
+  if (useExpired(message)) return null;
   return (
     <a class="card excerpt" href={href ?? channelHash(channel_id, "messages", ts)}>
       <Avatar id={user_id} />

@@ -16,7 +16,7 @@ export function ConnectionSign() {
 
 /** Says what is wrong with the connection, if anything, and what follows from that. */
 function ConnectionBanner() {
-  const { state, error, missingRegions } = useStore(useServices().connection.status);
+  const { state, error, missingRegions, failedChannels } = useStore(useServices().connection.status);
   const text =
     state === "closed"
       ? `${explain(error)} Reload the page to connect again.`
@@ -24,7 +24,9 @@ function ConnectionBanner() {
         ? "You are offline. What you write is kept, and sent when you are back."
         : missingRegions?.length
           ? `Some conversations may be behind: ${missingRegions.join(", ")} is not answering.`
-          : "";
+          : failedChannels?.length
+            ? "Some conversations are behind: their older messages cannot be read just now."
+            : "";
   return (
     <div role="status">
       {text && (

@@ -33,6 +33,9 @@ function Gate({ Page }: { Page: Page }) {
     clientFor()
       .call("POST /v1/sign-in", { body: { code: linked } })
       .then(({ token }) => {
+        const [before, now] = [claimsOf(storedToken() ?? ""), claimsOf(token)];
+        // The last user may have no tab left in which to sign out.
+        if (before && (before.sub !== now?.sub || before.ws !== now.ws)) endPushes().catch(() => {});
         storeToken(token);
         setState({ token });
       })

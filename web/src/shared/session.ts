@@ -35,6 +35,7 @@ export function forgetToken(token: string): void {
 export async function endPushes(): Promise<void> {
   const worker = await navigator.serviceWorker.getRegistration();
   await (await worker?.pushManager.getSubscription())?.unsubscribe();
+  for (const shown of (await worker?.getNotifications()) ?? []) shown.close();
 }
 
 /** Whether a failure means that the token is of no more use. */
