@@ -16,10 +16,12 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
 
-func TestClusterOnCassandraAndRedis(t *testing.T) { runFeatures(t, true, clusterOnRealServers(t)) }
+func TestClusterOnCassandraAndRedis(t *testing.T) {
+	runFeatures(t, true, clusterOnRealServers(t, shared.Cassandra(t).Addresses()))
+}
 
-func clusterOnRealServers(t *testing.T) func(*server) deployment {
-	hosts, redis := shared.Cassandra(t).Addresses(), servicestest.Redis(t).URL()
+func clusterOnRealServers(t *testing.T, hosts []string) func(*server) deployment {
+	redis := servicestest.Redis(t).URL()
 	return func(s *server) deployment {
 		prefix := "test_" + strings.ToLower(rand.Text()) + "_"
 		keyspaces := make(map[string]store.Store)

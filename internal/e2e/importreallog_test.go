@@ -19,6 +19,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/slack/slacktest"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/deploy/services"
 	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
@@ -41,7 +42,8 @@ func TestRealLogIsImportedTieredAndReadBack(t *testing.T) {
 	check(t, trimmed.Close())
 	t.Run("embedded", func(t *testing.T) { testCorpusGoesCold(t, newServer(t, embed), corpus, archive.Bytes()) })
 	t.Run("cassandra", func(t *testing.T) {
-		deploy := clusterOnRealServers(t)
+		// The shared node's memory is taken up by other tests' keyspaces.
+		deploy := clusterOnRealServers(t, servicestest.Cassandra(t, services.CassandraOptions{}).Addresses())
 		testCorpusGoesCold(t, newServer(t, func(s *server) deployment {
 			s.realServers = true
 			return deploy(s)

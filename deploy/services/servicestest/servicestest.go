@@ -53,7 +53,8 @@ func (s *Shared) Cassandra(t testing.TB) *services.Cassandra {
 	ctx := bounded(t)
 	var err error
 	if s.cassandra == nil {
-		s.cassandra, err = services.NewCassandra(ctx, services.Options{Dir: s.folder(t), Progress: t.Output()}, services.CassandraOptions{})
+		// Each table of each test's keyspaces keeps a megabyte or so of the heap.
+		s.cassandra, err = services.NewCassandra(ctx, services.Options{Dir: s.folder(t), Progress: t.Output()}, services.CassandraOptions{JVM: []string{"-Xmx2g"}})
 		check(t, err)
 	}
 	check(t, s.cassandra.Start(ctx))
