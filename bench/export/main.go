@@ -65,7 +65,7 @@ func await(ctx context.Context, poll func() (protocol.Job, error)) error {
 		case err != nil || job.State == protocol.JobDone:
 			return err
 		case !job.State.Active():
-			return fmt.Errorf("job %s is %s: %v", job.ID, job.State, job.Error)
+			return fmt.Errorf("job %s is %s: %w", job.ID, job.State, job.Error)
 		}
 		if err := command.Sleep(ctx, pollInterval); err != nil {
 			return err

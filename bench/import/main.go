@@ -71,7 +71,7 @@ func measureImport(ctx context.Context, t *target.Target, corpus slacktest.Corpu
 		return err
 	}
 	if job.State != protocol.JobDone || job.Report.Messages+job.Report.Replies != messages {
-		return fmt.Errorf("the import of %d messages is %s (%v), with the report %+v", messages, job.State, job.Error, job.Report)
+		return fmt.Errorf("the import of %d messages is %s (%w), with the report %+v", messages, job.State, job.Error, job.Report)
 	}
 	_, err = fmt.Fprintf(out, "| %d | %d MiB | %.1f s | %.0f | %.0f | %d MiB |\n", messages, size>>20, took.Seconds(), float64(messages)/took.Seconds(), float64(messages)/cpu.Seconds(), peak>>20)
 	return err
