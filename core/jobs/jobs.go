@@ -15,11 +15,11 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -76,9 +76,8 @@ type Queue struct {
 	Peers peers.Peers
 	Now   func() time.Time
 
-	mu sync.Mutex
-	// queued, if not nil, is closed when this process next queues a part.
-	queued chan struct{}
+	// queued is notified when this process queues a part.
+	queued wake.Signal
 }
 
 // NewID returns an id that sorts before those made earlier.
@@ -159,22 +158,8 @@ func (q *Queue) activate(ctx context.Context, part *Part, edit func(*Part)) (sto
 	if err == nil {
 		err = list()
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.queued != nil {
-		close(q.queued)
-		q.queued = nil
-	}
+	q.queued.Notify()
 	return stored, err
-}
-
-func (q *Queue) nextQueued() <-chan struct{} {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.queued == nil {
-		q.queued = make(chan struct{})
-	}
-	return q.queued
 }
 
 // update edits the stored part, or if there is none a copy of like.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -69,7 +70,7 @@ func (w *Worker) Run(ctx context.Context) {
 	defer runs.Wait()
 	slots := make(chan struct{}, max(w.Parallel, 1))
 	for ctx.Err() == nil {
-		queued := w.Queue.nextQueued()
+		queued := w.Queue.queued.Next()
 		if err := w.poll(ctx, &runs, slots); err != nil && ctx.Err() == nil {
 			w.Logger.Debug("cannot look for jobs", "kind", w.Kind, "error", err)
 		}
@@ -102,10 +103,7 @@ func (w *Worker) poll(ctx context.Context, runs *sync.WaitGroup, slots chan stru
 			w.run(ctx, part)
 			w.running.Delete(name)
 			<-slots
-			select {
-			case w.ended <- struct{}{}:
-			default: // a wake-up is already pending
-			}
+			wake.Poke(w.ended)
 		})
 	}
 	return failure

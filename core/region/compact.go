@@ -147,11 +147,7 @@ func (c *Compactor) Run(ctx context.Context) {
 		now := c.next
 		c.next = nil
 		c.mu.Unlock()
-		for number := range c.shards.Count() {
-			if c.shards.Serves(number) {
-				now.shards = append(now.shards, number)
-			}
-		}
+		now.shards = c.shards.Served()
 		for _, step := range c.Steps {
 			now.err = errors.Join(now.err, step(ctx))
 		}

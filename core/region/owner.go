@@ -10,6 +10,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -39,19 +40,14 @@ func NewOwner(r *Region, shards *shard.Set) *Owner {
 	r.Workspaces.Watchers = append(r.Workspaces.Watchers, func(w *workspace.Workspace) {
 		if w.Record().Policy != nil {
 			o.policies.Store(w.ID(), w)
-			o.Follow(context.Background(), nil)
+			wake.Poke(o.wake)
 		}
 	})
 	return o
 }
 
 // Follow is told of each shard that comes to be served here.
-func (o *Owner) Follow(context.Context, *shard.Feed) {
-	select {
-	case o.wake <- struct{}{}:
-	default: // a wake-up is already pending
-	}
-}
+func (o *Owner) Follow(context.Context, *shard.Feed) { wake.Poke(o.wake) }
 
 // KeepPolicies finishes, until ctx ends, whatever a change of policy could not.
 func (o *Owner) KeepPolicies(ctx context.Context) {
@@ -76,10 +72,8 @@ type ownAnswer struct {
 func (o *Owner) answer(ctx context.Context, q question) ownAnswer {
 	a := ownAnswer{answer: answer{Count: o.shards.Count(), Shards: make(map[int]shardAnswer)}}
 	var served []int
-	for number := range o.shards.Count() {
-		if o.shards.Serves(number) && slices.Contains(q.Regions, o.region.Name) {
-			served = append(served, number)
-		}
+	if slices.Contains(q.Regions, o.region.Name) {
+		served = o.shards.Served()
 	}
 	answers, _ := chat.Each(ctx, served, func(ctx context.Context, number int) (*shardAnswer, error) {
 		return o.answerFor(ctx, number, q), nil

@@ -71,6 +71,16 @@ func (set *Set) Serves(number int) bool {
 	return s != nil && s.inbox.isOpen()
 }
 
+// Served returns the numbers of the shards that are taking requests here.
+func (set *Set) Served() (numbers []int) {
+	for number := range set.shards {
+		if set.Serves(number) {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
 // Status describes the shards that are served here, but for their region and owner.
 func (set *Set) Status() (served []protocol.ShardStatus) {
 	for number := range set.shards {
