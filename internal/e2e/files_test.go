@@ -136,12 +136,7 @@ func testFormsAndFileObjects(t *testing.T, f fileServer) {
 	post(http.StatusCreated, "?channel_id=far", "channel_id=far", "file=@a.txt")
 	post(http.StatusNotFound, "", "channel_id=unknown", "file=@a.txt")
 
-	stored := func() (count int) {
-		for range f.objects[f.regions[0]].keys.Range {
-			count++
-		}
-		return count
-	}
+	stored := func() int { return f.objects[f.regions[0]].holding(t, "") }
 	before := stored()
 	post(http.StatusNotFound, "", "file=@a.txt", "channel_id=unknown")
 	post(http.StatusBadRequest, "", "file=@a.txt", "note="+strings.Repeat("x", 80<<10), "channel_id=far")

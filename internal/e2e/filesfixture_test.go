@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -46,7 +47,7 @@ func fileFeature(name string, test func(*testing.T, fileServer)) feature {
 	}}
 }
 
-// trackedObjects knows which keys a store holds, and how many bytes it has been given.
+// trackedObjects knows which keys a store has been offered, and how many bytes.
 type trackedObjects struct {
 	objectstore.Store
 	keys  sync.Map
@@ -59,29 +60,32 @@ func (o *trackedObjects) Write(p []byte) (int, error) {
 }
 
 func (o *trackedObjects) Put(ctx context.Context, key string, content io.Reader) (int64, error) {
-	size, err := o.Store.Put(ctx, key, io.TeeReader(content, o))
-	if err == nil {
-		o.keys.Store(key, true)
-	}
-	return size, err
+	o.keys.Store(key, true)
+	return o.Store.Put(ctx, key, io.TeeReader(content, o))
 }
 
-func (o *trackedObjects) Delete(ctx context.Context, key string) error {
-	err := o.Store.Delete(ctx, key)
-	if err == nil {
-		o.keys.Delete(key)
+// holding counts the objects whose keys contain part. It asks the store, since a call
+// that a restart cuts short may take effect and still return an error.
+func (o *trackedObjects) holding(t *testing.T, part string) (count int) {
+	t.Helper()
+	for offered := range o.keys.Range {
+		if key := offered.(string); strings.Contains(key, part) {
+			content, err := o.Read(bounded(t), key, 0, 1)
+			if !errors.Is(err, objectstore.ErrNotFound) {
+				check(t, err)
+				check(t, content.Close())
+				count++
+			}
+		}
 	}
-	return err
+	return count
 }
 
 // regionsWith returns the regions that hold any object of a file.
 func (f fileServer) regionsWith(fileID string) (regions []string) {
 	for _, region := range f.regions {
-		for key := range f.objects[region].keys.Range {
-			if strings.Contains(key.(string), fileID) {
-				regions = append(regions, region)
-				break
-			}
+		if f.objects[region].holding(f.t, fileID) > 0 {
+			regions = append(regions, region)
 		}
 	}
 	return regions
