@@ -6,7 +6,7 @@ FILES = seaweedfs
 SEARCH = elasticsearch
 QUEUE = kafka
 
-.PHONY: build test test-cluster cluster cluster-stop lint fuzz replay replay-cluster generate
+.PHONY: build test test-cluster cluster cluster-stop lint fuzz bench replay replay-cluster generate
 
 build: ## Build bin/dunlin.
 	CGO_ENABLED=0 go build -o bin/dunlin ./cmd/dunlin
@@ -73,6 +73,10 @@ fuzz: ## Run each fuzz test for FUZZTIME.
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; \
 	done
+
+bench: build ## Compare Dunlin with other servers, on Linux. NATS, CENTRIFUGO and WUKONGIM are paths; BENCHFLAGS=-h lists the options.
+	CGO_ENABLED=0 go -C bench build -o ../bin/ ./compare ./compare/centrifuge
+	bin/compare -dunlin bin/dunlin -centrifuge bin/centrifuge -nats "$(NATS)" -centrifugo "$(CENTRIFUGO)" -wukongim "$(WUKONGIM)" $(BENCHFLAGS)
 
 CHAT_LOG_PATH = "$(abspath $(or $(LOG),$(error set LOG to a JSON Lines chat log)))"
 

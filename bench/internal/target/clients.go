@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -17,6 +18,11 @@ const (
 	tokenLife   = 24 * time.Hour
 	historyPoll = 100 * time.Millisecond
 )
+
+// Attach returns the clients' side of a server that the caller runs. It has no nodes.
+func Attach(baseURL, secret string, client *http.Client) *Target {
+	return &Target{Edges: []string{baseURL}, secret: secret, http: client}
+}
 
 // Client returns a client that stays on one edge. Edges are numbered round and round,
 // so any number names one.

@@ -21,13 +21,6 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// The parts of a WebSocket frame's first two bytes.
-const (
-	finalBit, opcodeMask = 0x80, 0x0f
-	maskBit              = 0x80
-	length16, length64   = 126, 127
-)
-
 // Conn is one signed-in connection. One goroutine may read while others write or close.
 type Conn struct {
 	socket  net.Conn
@@ -84,16 +77,7 @@ func (c *Conn) Write(frames []byte) error { return c.write(ws.OpText, frames) }
 func (c *Conn) write(op ws.OpCode, payload []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	out := c.out[:0]
-	out = append(out, finalBit|byte(op))
-	switch size := len(payload); {
-	case size < length16:
-		out = append(out, maskBit|byte(size))
-	case size < 1<<16:
-		out = binary.BigEndian.AppendUint16(append(out, maskBit|length16), uint16(size))
-	default:
-		out = binary.BigEndian.AppendUint64(append(out, maskBit|length64), uint64(size))
-	}
+	out := appendHeader(c.out[:0], op, len(payload), maskBit)
 	c.out = append(append(out, 0, 0, 0, 0), payload...) // a mask of zeros leaves the payload as it is
 	_, err := c.socket.Write(c.out)
 	return err
