@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxFrameBytes = 16 << 20
+	maxFrameBytes = 8 << 20
 	readBytes     = 1 << 20
 	// eventsPerTurn is small, so that a send that is due, or a favoured socket, waits under a millisecond.
 	eventsPerTurn = 32
@@ -38,6 +38,8 @@ type Config struct {
 	// Sizes has each group's count of members. Users are numbered group by group.
 	Sizes     []int
 	TextBytes int
+	// ExpectedMessages may be exceeded, at the cost of a pause.
+	ExpectedMessages int
 }
 
 // Counts are what a pool has measured. A scenario resets them once it is warm.
@@ -77,7 +79,7 @@ func NewPool(config Config) (*Pool, error) {
 		Config: config, dialect: config.Protocol.Dialect(), started: time.Now(),
 		plain: make([]byte, maxFrameBytes+2*readBytes), encrypted: make([]byte, readBytes),
 	}
-	p.Ledger = order.NewLedger(p.dialect.Rules, config.Sizes)
+	p.Ledger = order.NewLedger(p.dialect.Rules, config.Sizes, config.ExpectedMessages)
 	p.upgrade = fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: %s\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
 		"Sec-WebSocket-Key: c2l4dGVlbiBieXRlcyBvaw==\r\nSec-WebSocket-Version: 13\r\n\r\n", p.dialect.Path, config.Address)
 	for group, size := range config.Sizes {

@@ -22,7 +22,7 @@ const (
 // index about as real ones do.
 var filler = sync.OnceValue(func() (words []byte) {
 	ranks := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 2, 50_000)
-	for len(words) < 8<<20 {
+	for len(words) < 1<<20 {
 		words = append(strconv.AppendUint(words, (ranks.Uint64()+1)*7919, 36), ' ')
 	}
 	return words

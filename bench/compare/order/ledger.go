@@ -16,9 +16,6 @@ import (
 // ErrBroken is in every error that this package returns.
 var ErrBroken = errors.New("a guarantee was broken")
 
-// expectedMessages is room that is set aside, so that no run pauses to copy the ledger.
-const expectedMessages = 1 << 22
-
 // Rules say what a server promises.
 type Rules struct {
 	// Echo is set if a sender gets its own messages.
@@ -53,7 +50,8 @@ type Ledger struct {
 }
 
 // NewLedger returns a ledger for groups of these sizes. Users are numbered group by group.
-func NewLedger(rules Rules, sizes []int) *Ledger {
+// Room is set aside for the expected messages, so that a run does not pause to copy them.
+func NewLedger(rules Rules, sizes []int, expectedMessages int) *Ledger {
 	l := &Ledger{rules: rules, sizes: sizes, sent: make([]int32, len(sizes)), messages: make([]message, 0, expectedMessages)}
 	for group, size := range sizes {
 		for range size {

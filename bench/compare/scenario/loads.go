@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -21,6 +22,7 @@ const (
 	pairs       = 1_000
 	// historySamples of the pairs have their history read back.
 	historySamples = 20
+	maxHistoryLag  = 3 * time.Second
 	// The DMs beside a burst are several, so that they fall on several shards.
 	pairsInBurst, rateInBurst = 16, 200
 	missedMessages            = 10
@@ -117,7 +119,10 @@ func (t *trial) checkHistory(ctx context.Context, dunlin *peer.Dunlin) error {
 	if err := dunlin.AwaitHistory(ctx); err != nil {
 		return err
 	}
-	t.figures.HistoryLag = millis(t.Now() - start)
+	lag := t.Now() - start
+	if t.figures.HistoryLag = millis(lag); lag > maxHistoryLag {
+		return fmt.Errorf("history did not keep up: it needed %v after the last delivery", lag.Round(time.Millisecond))
+	}
 	for _, user := range rand.Perm(len(t.Conns))[:historySamples] {
 		if err := dunlin.CheckHistory(ctx, t.Pool, t.Conns[user]); err != nil {
 			return err

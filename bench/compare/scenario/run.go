@@ -22,7 +22,9 @@ const (
 	rest = 300 * time.Millisecond
 	// A generator that is busy for more than this share of a run may have been its limit.
 	generatorLimit = 0.9
-	peerBatching   = 100 * time.Millisecond
+	// topRate is more messages a second than one core can send.
+	topRate      = 150_000
+	peerBatching = 100 * time.Millisecond
 )
 
 // Run is one scenario on one server.
@@ -72,7 +74,8 @@ func (r Run) try(ctx context.Context, sizes []int, use func(*trial) error) (repo
 	driver := r.driver()
 	err := peer.Run(ctx, driver, peer.Options{Binary: r.Binary, Cores: r.ServerCores, TLS: r.TLS, Sizes: sizes}, func(server *peer.Server) (err error) {
 		t.server = server
-		if t.Pool, err = load.NewPool(load.Config{Protocol: driver, Address: server.Address, TLS: server.TLS, Sizes: sizes, TextBytes: r.TextBytes}); err != nil {
+		config := load.Config{Protocol: driver, Address: server.Address, TLS: server.TLS, Sizes: sizes, TextBytes: r.TextBytes, ExpectedMessages: r.Seconds * topRate}
+		if t.Pool, err = load.NewPool(config); err != nil {
 			return err
 		}
 		if err = t.Connect(ctx); err == nil {

@@ -29,7 +29,7 @@ var (
 
 // guesses are near what each server holds in groups of 50. A wrong one costs only more trials.
 var guesses = map[report.Peer]float64{
-	report.Dunlin: 18_000, report.Centrifuge: 8_500, report.Centrifugo: 1_900, report.NATS: 1_300, report.WuKongIM: 350, report.Floor: 75_000,
+	report.Dunlin: 15_000, report.Centrifuge: 7_500, report.Centrifugo: 1_900, report.NATS: 1_300, report.WuKongIM: 350, report.Floor: 60_000,
 }
 
 // groupsMax searches for the highest rate whose p99 is under the limit.
@@ -61,7 +61,7 @@ func (r Run) groupsMax(ctx context.Context) (best report.Figures, _ error) {
 
 // search steps away from the guess, ever faster, until it has a rate on each side, and then halves the gap.
 func search(guess int, holds func(rate int) (bool, error)) (held, failed int, _ error) {
-	for rate, step := max(guess, leastRate), firstStep; ; step = min(step*step, 4) {
+	for rate, step := max(guess, leastRate), firstStep; ; step = min(step*step, 2) {
 		ok, err := holds(rate)
 		if err != nil {
 			return 0, 0, err
