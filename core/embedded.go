@@ -89,6 +89,9 @@ func (c *Embedded) ServeREST(w http.ResponseWriter, r *http.Request, caller prot
 // InputWaited implements [relay.Neighbour].
 func (c *Embedded) InputWaited(wait time.Duration) { c.shards.Load.InputWaited(wait) }
 
+// Wrote implements [relay.Neighbour].
+func (c *Embedded) Wrote(busy time.Duration) { c.shards.Load.Wrote(busy) }
+
 type inProcess struct {
 	*socket.Sessions
 	core *Embedded

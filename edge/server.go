@@ -28,11 +28,12 @@ type certificateSource = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 
 // Server is a running edge.
 type Server struct {
-	cfg     Config
-	addr    *net.TCPAddr
-	origins originPolicy
-	hub     *session.Hub
-	http    *httpServer
+	cfg       Config
+	addr      *net.TCPAddr
+	origins   originPolicy
+	hub       *session.Hub
+	http      *httpServer
+	neighbour relay.Neighbour
 
 	// Each of these is nil when it is not in use.
 	poller     *socket.Poller
@@ -46,6 +47,12 @@ type Server struct {
 	shutdown    sync.Once
 	shutdownErr error
 }
+
+// noNeighbour stands for cores that have processors of their own.
+type noNeighbour struct{}
+
+func (noNeighbour) InputWaited(time.Duration) {}
+func (noNeighbour) Wrote(time.Duration)       {}
 
 // Listen binds one port, for TCP and UDP, and serves on it until Shutdown. It calls
 // cores.Connect only once nothing else can fail.
@@ -62,7 +69,10 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg)}
-	certificates, err := s.prepare(udp, cores)
+	if s.neighbour, _ = cores.(relay.Neighbour); s.neighbour == nil {
+		s.neighbour = noNeighbour{}
+	}
+	certificates, err := s.prepare(udp)
 	if err != nil {
 		s.stopACME()
 		s.stopPoller()
@@ -92,13 +102,9 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 
 // prepare does the steps that can fail. It returns the certificates for TCP, which
 // are nil for plain HTTP.
-func (s *Server) prepare(udp *net.UDPConn, cores relay.Connector) (certificates certificateSource, err error) {
+func (s *Server) prepare(udp *net.UDPConn) (certificates certificateSource, err error) {
 	if !s.cfg.withoutPoller {
-		waited := func(time.Duration) {}
-		if neighbour, ok := cores.(relay.Neighbour); ok {
-			waited = neighbour.InputWaited
-		}
-		if s.poller, err = socket.NewPoller(waited); err != nil {
+		if s.poller, err = socket.NewPoller(s.neighbour.InputWaited); err != nil {
 			return nil, err
 		}
 	}
@@ -127,7 +133,8 @@ func (s *Server) prepare(udp *net.UDPConn, cores relay.Connector) (certificates 
 }
 
 // yield lets other goroutines run, and readers with input waiting be among them.
-func (s *Server) yield() {
+func (s *Server) yield(busy time.Duration) {
+	s.neighbour.Wrote(busy)
 	if s.poller != nil {
 		s.poller.Nudge()
 	}

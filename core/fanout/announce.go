@@ -28,6 +28,10 @@ func (a *Audience) refresh(sessions *directory.Directory, workspace string, memb
 	directory.VisitUsers(sessions, workspace, members, func(to directory.Address) {
 		a.edges[to.Edge] = append(a.edges[to.Edge], to.Session)
 	})
+	// Sessions with near numbers lie near each other in memory, the kernel's too.
+	for _, ids := range a.edges {
+		slices.Sort(ids)
+	}
 }
 
 // Announce queues a committed transaction's events and notices. A change of members
@@ -123,16 +127,16 @@ func (a announcement) sendToLatecomers(events []*store.Event, oldestTarget uint6
 // encodeEvents also withholds an edit whose message the same commit deletes: that
 // deletion has been acknowledged.
 func (a announcement) encodeEvents(events []*store.Event, hiddenThrough uint64, deleted map[uint64]bool) []byte {
-	var event protocol.Event
 	for _, stored := range events {
 		target := stored.TargetSeq
 		if target != 0 && (target <= hiddenThrough || (deleted[target] && stored.Type == store.EventType_MESSAGE_EDITED)) {
-			event = channel.Stub(a.ID.ID, stored)
+			a.event = channel.Stub(a.ID.ID, stored)
 		} else {
-			event = channel.PublicEvent(a.ID.ID, stored)
+			a.event = channel.PublicEvent(a.ID.ID, stored)
 		}
-		a.encode(&event)
+		a.encode(&a.event)
 	}
+	a.event = protocol.Event{}
 	return a.takeFrames()
 }
 

@@ -18,11 +18,19 @@ const keptScratchBytes = 64 << 10
 // Batch gathers deliveries, so that each edge is called once for many and can put
 // a session's share in one write. The zero value is ready to use, by one goroutine.
 type Batch struct {
-	pending map[relay.Edge]*[]relay.Delivery
-	singles []relay.SessionID // backs the Sessions of deliveries to one session
+	pending []parcel           // those past its length are empty, to be used again
+	places  map[relay.Edge]int // in pending
+	event   protocol.Event     // is encoded from here, to allocate none
+	singles []relay.SessionID  // backs the Sessions of deliveries to one session
 	scratch []byte
 	after   []func()
 	stream  uint64 // of the deliveries being added
+}
+
+// parcel is what waits for one edge.
+type parcel struct {
+	edge       relay.Edge
+	deliveries []relay.Delivery
 }
 
 // Reply queues one frame for one session.
@@ -36,15 +44,13 @@ func (b *Batch) AfterFlush(f func()) { b.after = append(b.after, f) }
 
 // Flush hands what is queued to the edges, in the order queued.
 func (b *Batch) Flush() {
-	for edge, deliveries := range b.pending {
-		if len(*deliveries) == 0 {
-			delete(b.pending, edge) // it may have gone for good
-			continue
-		}
-		edge.Deliver(*deliveries)
-		clear(*deliveries)
-		*deliveries = (*deliveries)[:0]
+	for i, p := range b.pending {
+		p.edge.Deliver(p.deliveries)
+		clear(p.deliveries)
+		b.pending[i] = parcel{deliveries: p.deliveries[:0]}
 	}
+	b.pending = b.pending[:0]
+	clear(b.places)
 	for _, f := range b.after {
 		f()
 	}
@@ -71,15 +77,16 @@ func (b *Batch) toSession(to directory.Address, frames []byte) {
 }
 
 func (b *Batch) add(edge relay.Edge, sessions []relay.SessionID, frames []byte) {
-	deliveries := b.pending[edge]
-	if deliveries == nil {
-		if b.pending == nil {
-			b.pending = make(map[relay.Edge]*[]relay.Delivery)
+	place, known := b.places[edge]
+	if !known {
+		if b.places == nil {
+			b.places = make(map[relay.Edge]int)
 		}
-		deliveries = new([]relay.Delivery)
-		b.pending[edge] = deliveries
+		place = len(b.pending)
+		b.places[edge], b.pending = place, slices.Grow(b.pending, 1)[:place+1]
 	}
-	*deliveries = append(*deliveries, relay.Delivery{Sessions: sessions, Frames: frames, Stream: b.stream})
+	p := &b.pending[place]
+	p.edge, p.deliveries = edge, append(p.deliveries, relay.Delivery{Sessions: sessions, Frames: frames, Stream: b.stream})
 }
 
 // AppendFrame appends a frame that the server built. All text and JSON in it was

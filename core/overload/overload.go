@@ -38,8 +38,9 @@ const (
 
 // Gauge is one core's backlog. The zero value is ready to use.
 type Gauge struct {
-	bytes atomic.Int64
-	late  atomic.Pointer[lateness]
+	bytes   atomic.Int64
+	late    atomic.Pointer[lateness]
+	writing atomic.Int64 // nanoseconds
 }
 
 type lateness struct {

@@ -2,6 +2,7 @@ package overload
 
 import (
 	"context"
+	"runtime"
 	"runtime/metrics"
 	"time"
 
@@ -18,14 +19,13 @@ const (
 // Yield follows a step of long work. It returns when chat can spare the processor, or
 // after longest, so that the work always gets on.
 func (g *Gauge) Yield(ctx context.Context, longest time.Duration) {
-	deadline := time.Now().Add(longest)
-	for lead := 0; lead < calmLead && ctx.Err() == nil && time.Now().Before(deadline); {
-		if g.saturated() {
+	began, written := time.Now(), g.writing.Load()
+	for lead := 0; lead < calmLead && ctx.Err() == nil && time.Since(began) < longest; {
+		if retry.Sleep(ctx, glanceEvery, nil); g.saturated() && !g.mostlyWriting(began, written) {
 			lead = max(lead-1, -busyLead)
 		} else {
 			lead++
 		}
-		retry.Sleep(ctx, glanceEvery, nil)
 	}
 }
 
@@ -38,4 +38,14 @@ func (g *Gauge) saturated() bool {
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(runnable)
 	return runnable[0].Value.Uint64() > 0 || g.Sheds(Typing)
+}
+
+// Wrote notes time that an edge in this process has spent writing to connections.
+func (g *Gauge) Wrote(busy time.Duration) { g.writing.Add(int64(busy)) }
+
+// mostlyWriting reports whether writing has had two thirds of the processors' time since
+// a moment when its total was written. It takes all that is spare, and given less it only
+// puts more in each write.
+func (g *Gauge) mostlyWriting(since time.Time, written int64) bool {
+	return 3*(g.writing.Load()-written) > 2*int64(time.Since(since))*int64(runtime.GOMAXPROCS(0))
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // floorRate is the events a second that are indexed however busy chat is. They take
-// about a twentieth of one processor.
-const floorRate = 2000
+// about a hundredth of one processor.
+const floorRate = 400
 
 // yield follows the indexing of some events.
 func yield(ctx context.Context, load *overload.Gauge, events int) {

@@ -119,4 +119,6 @@ type Connector interface {
 type Neighbour interface {
 	// InputWaited is told, often, how long a connection's input waits to be read.
 	InputWaited(wait time.Duration)
+	// Wrote is told of each stretch of time that a busy edge spends writing to connections.
+	Wrote(busy time.Duration)
 }

@@ -31,6 +31,10 @@ const (
 	liveRecord    = "live"
 )
 
+// smallestTier is the messages in a segment of the lowest tier of merging. With Scorch's
+// own, an index of under 20,000 is merged whole after nearly every batch.
+const smallestTier = 100
+
 // batchesFile holds a count of batches that reached the disk. If Scorch cannot load its
 // files it falls back to an earlier state without saying so, which this gives away.
 const batchesFile = "batches"
@@ -67,6 +71,7 @@ func openGeneration(path string) (*generation, error) {
 	err := guard(func() (err error) {
 		// A "safe" batch waits for the disk with no way to give up, so apply does the waiting.
 		config := map[string]any{"path": path, "unsafe_batch": true, "bolt_timeout": "1s", "asyncErrorCallbackName": pauseOnError}
+		config["scorchMergePlanOptions"] = struct{ FloorSegmentSize int }{smallestTier}
 		if g.scorch, err = scorch.NewScorch(scorch.Name, config, g.queue); err != nil {
 			return err
 		}

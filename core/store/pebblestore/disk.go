@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -128,7 +129,11 @@ func (d *guardedDisk) openGuarded(open func() (vfs.File, error)) (vfs.File, erro
 }
 
 func (d *guardedDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return d.openGuarded(func() (vfs.File, error) { return d.FS.Create(name, category) })
+	file, err := d.openGuarded(func() (vfs.File, error) { return d.FS.Create(name, category) })
+	if err == nil && strings.HasSuffix(name, tableSuffix) {
+		file = &tableFile{file, tableTurns.Start()}
+	}
+	return file, err
 }
 
 // ReuseForWrite takes its two steps apart, so that each can be tried again.

@@ -32,8 +32,8 @@ type Verifier interface {
 type Config struct {
 	Verifier Verifier
 	Logger   *slog.Logger
-	// Yield is how a writer that has been busy for a while lets other work run.
-	Yield func()
+	// Yield is how a writer that has been busy for some time lets other work run.
+	Yield func(busy time.Duration)
 
 	HelloTimeout time.Duration
 	PingInterval time.Duration

@@ -1,10 +1,14 @@
 package session
 
-import "time"
+import (
+	"time"
 
-// writerSlice is how long a writer works before it lets other goroutines run, so
-// that a long fan-out does not hold up commits and reads on a single processor.
-const writerSlice = 500 * time.Microsecond
+	"github.com/dunlin-im/dunlin/internal/turns"
+)
+
+// writerTurns keep a long fan-out from holding up commits and reads on a single
+// processor, and give it half of one that is full.
+var writerTurns = turns.Plan{Shortest: 500 * time.Microsecond, Longest: 10 * time.Millisecond, Ratio: 1}
 
 // runWriter writes to sessions in the order that they became due. There is no
 // timer: an idle writer sends a frame at once, and under load a session gathers
@@ -18,16 +22,13 @@ func (h *Hub) runWriter() {
 		case <-h.stopped:
 			return
 		}
-		sliceEnd := h.uptime() + writerSlice
+		turn := writerTurns.Start()
 		for jobs = h.backlog.nextTurn(jobs[:0]); len(jobs) > 0; jobs = h.backlog.nextTurn(jobs[:0]) {
 			for _, job := range jobs {
 				job.session.write(job.lane, &batch)
 			}
 			clear(jobs)
-			if h.uptime() >= sliceEnd {
-				h.cfg.Yield()
-				sliceEnd = h.uptime() + writerSlice
-			}
+			turn.Pass(h.cfg.Yield)
 		}
 	}
 }

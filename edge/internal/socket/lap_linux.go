@@ -9,7 +9,7 @@ import (
 )
 
 // lap times a loop's way through all the sockets that are ready, which is how long new
-// input waits. That is one turn, unless the turn is full. Epoll hands descriptors out in
+// input waits. That is one round, unless the round is full. Epoll hands descriptors out in
 // the order that they became ready, so a marker is then put behind them all, and the lap
 // ends when it comes up.
 type lap struct {
@@ -33,7 +33,7 @@ func newLap(epoll int) (*lap, error) {
 
 func (l *lap) close() { _ = unix.Close(l.marker) }
 
-func (l *lap) startTurn(full bool) {
+func (l *lap) startRound(full bool) {
 	if l.armed {
 		return
 	}

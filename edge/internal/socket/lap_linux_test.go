@@ -33,7 +33,7 @@ func TestLapEndsOnceAllThatWasReadyHasHadATurn(t *testing.T) {
 		if n, err := unix.EpollWait(epoll, events, 0); n != perTurn {
 			t.Fatalf("a turn of %d: %v", n, err)
 		}
-		l.startTurn(true)
+		l.startRound(true)
 		for _, event := range events {
 			if !l.endsAt(event.Fd) {
 				served[event.Fd] = true

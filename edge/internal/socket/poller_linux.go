@@ -13,14 +13,19 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dunlin-im/dunlin/internal/turns"
 )
 
 const (
-	// pollReadBytes is a loop's one buffer, and what a socket may bring in one turn.
+	// pollReadBytes is a loop's one buffer, and what a socket may bring in one round.
 	pollReadBytes = 64 << 10
-	// pollEvents is how many sockets a loop serves before it lets others run.
-	pollEvents = 128
+	// pollEvents is how many sockets a loop serves in a round.
+	pollEvents = 1024
 )
+
+// readerTurns are long enough for a commit and its sync to be shared by hundreds of messages.
+var readerTurns = turns.Plan{Shortest: 5 * time.Millisecond, Longest: 5 * time.Millisecond}
 
 // Poller reads from many sockets with one goroutine a processor.
 type Poller struct {
@@ -120,17 +125,22 @@ func (l *loop) run(waited func(time.Duration)) {
 		ready = events[:n]
 		return n > 0
 	}
+	yield := func(time.Duration) {
+		runtime.Gosched()
+		waited(time.Since(l.lap.began))
+	}
 	for {
 		switch err := l.raw.Read(poll); {
 		case err == nil:
-			l.lap.startTurn(len(ready) == pollEvents)
+			l.lap.startRound(len(ready) == pollEvents)
+			turn := readerTurns.Start()
 			for _, event := range ready {
 				if !l.lap.endsAt(event.Fd) {
 					l.serve(event.Fd, buf)
 				}
+				turn.Pass(yield)
 			}
-			runtime.Gosched()
-			waited(time.Since(l.lap.began))
+			yield(0)
 		case errors.Is(err, os.ErrDeadlineExceeded): // a nudge
 			_ = l.file.SetReadDeadline(time.Time{})
 		default:
@@ -154,7 +164,7 @@ func (l *loop) serve(fd int32, buf []byte) {
 }
 
 func readNow(fd int, p []byte) (int, error) {
-	n, errno := transferNow(unix.SYS_READ, fd, p)
+	n, errno := transferNow(unix.SYS_RECVFROM, fd, p)
 	switch {
 	case errno == unix.EAGAIN:
 		return 0, wouldBlock{}
@@ -168,7 +178,7 @@ func readNow(fd int, p []byte) (int, error) {
 
 // writeNow returns how much of p the kernel took, which may be nothing.
 func writeNow(fd int, p []byte) (int, error) {
-	n, errno := transferNow(unix.SYS_WRITE, fd, p)
+	n, errno := transferNow(unix.SYS_SENDTO, fd, p)
 	if errno != 0 && errno != unix.EAGAIN {
 		return 0, os.NewSyscallError("write", errno)
 	}
@@ -179,7 +189,7 @@ func writeNow(fd int, p []byte) (int, error) {
 // socket cannot sleep, so the processor is never handed to another thread.
 func transferNow(call uintptr, fd int, p []byte) (int, syscall.Errno) {
 	for {
-		n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+		n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
 		switch errno {
 		case 0:
 			return int(n), 0
