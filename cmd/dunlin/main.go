@@ -16,6 +16,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/internal/chat"
+	"github.com/dunlin-im/dunlin/internal/memory"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -71,6 +72,7 @@ func main() {
 	// A second Ctrl-C ends the process at once. A second SIGTERM does not, since some
 	// supervisors signal both a process and its group.
 	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
+	go memory.Tend(ctx)
 	status := run(ctx, os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr})
 	stop()
 	os.Exit(status)

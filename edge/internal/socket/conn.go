@@ -8,6 +8,7 @@ package socket
 
 import (
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -43,8 +44,10 @@ func (l Listener) Accept() (net.Conn, error) {
 
 // conn is the layer beneath TLS. It is an ordinary connection until taken over.
 type conn struct {
+	// The reader changes these two, with mu held, when it makes the connection bare.
 	net.Conn
-	fd      int // set by TakeOver; noDescriptor if only net.Conn's methods may be used
+	fd int // set by TakeOver; noDescriptor if only net.Conn's methods may be used
+
 	aborted atomic.Bool
 
 	// The reader owns these.
@@ -55,6 +58,11 @@ type conn struct {
 	takenOver bool
 	closed    bool
 	backlog   *buffer.Buffer // written but not yet given to the kernel; nil if none
+	// waiter takes writes that wait. It is nil until there is one, and then owns fd.
+	waiter interface {
+		DeadlineWriter
+		io.Closer
+	}
 }
 
 const noDescriptor = -1
@@ -144,14 +152,4 @@ func (c *conn) takeBacklog() *buffer.Buffer {
 	backlog := c.backlog
 	c.backlog = nil
 	return backlog
-}
-
-// CloseWrite lets net/http end a refused request without a reset.
-func (c *conn) CloseWrite() error { return c.tcp().CloseWrite() }
-
-func (c *conn) Close() error {
-	c.mu.Lock()
-	c.closed = true
-	c.mu.Unlock()
-	return c.Conn.Close()
 }

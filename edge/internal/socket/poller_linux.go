@@ -3,7 +3,6 @@ package socket
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"sync"
@@ -161,41 +160,4 @@ func (l *loop) serve(fd int32, buf []byte) {
 	l.mu.Unlock()
 	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, int(fd), nil) // it fails only for a descriptor not in the set
 	s.end()
-}
-
-func readNow(fd int, p []byte) (int, error) {
-	n, errno := transferNow(unix.SYS_RECVFROM, fd, p)
-	switch {
-	case errno == unix.EAGAIN:
-		return 0, wouldBlock{}
-	case errno != 0:
-		return 0, os.NewSyscallError("read", errno)
-	case n == 0:
-		return 0, io.EOF
-	}
-	return n, nil
-}
-
-// writeNow returns how much of p the kernel took, which may be nothing.
-func writeNow(fd int, p []byte) (int, error) {
-	n, errno := transferNow(unix.SYS_SENDTO, fd, p)
-	if errno != 0 && errno != unix.EAGAIN {
-		return 0, os.NewSyscallError("write", errno)
-	}
-	return n, nil
-}
-
-// transferNow does not tell the scheduler about the call, which on a non-blocking
-// socket cannot sleep, so the processor is never handed to another thread.
-func transferNow(call uintptr, fd int, p []byte) (int, syscall.Errno) {
-	for {
-		n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
-		switch errno {
-		case 0:
-			return int(n), 0
-		case unix.EINTR:
-		default:
-			return 0, errno
-		}
-	}
 }

@@ -24,3 +24,8 @@ func (*Poller) add(*Socket) error { return errors.ErrUnsupported }
 func readNow(int, []byte) (int, error) { return 0, errors.ErrUnsupported }
 
 func writeNow(int, []byte) (int, error) { return 0, errors.ErrUnsupported }
+
+func duplicate(int) (int, error) { return 0, errors.ErrUnsupported }
+func closeRead(int) error        { return errors.ErrUnsupported }
+func closeWrite(int) error       { return errors.ErrUnsupported }
+func closeDescriptor(int) error  { return errors.ErrUnsupported }

@@ -73,6 +73,7 @@ func (s *Socket) readUntilPolled(early []byte) (polled bool) {
 	}
 	// The poller cannot see what TLS has read ahead, so that is taken first.
 	s.conn.polled = true
+	s.conn.makeBare()
 	return s.readAvailable(buf, 0) && s.poller.add(s) == nil
 }
 
@@ -124,7 +125,11 @@ func (s *Socket) Drain(stall time.Duration) error {
 		return nil
 	}
 	defer backlog.Release()
-	return WriteAll(s.conn.Conn, backlog.B, stall)
+	waiter, err := s.conn.waitingWriter()
+	if err != nil {
+		return err
+	}
+	return WriteAll(waiter, backlog.B, stall)
 }
 
 // CloseWrite tells the peer that nothing more is coming. It never waits.
@@ -140,8 +145,7 @@ func (s *Socket) CloseWrite() {
 // Abort makes the reader end the socket. It never waits.
 func (s *Socket) Abort() {
 	s.conn.aborted.Store(true)
-	_ = s.conn.SetReadDeadline(time.Now()) // wakes a goroutine
-	_ = s.conn.tcp().CloseRead()           // wakes the poller
+	s.conn.wakeReader()
 }
 
 // DeadlineWriter is a stream whose writes can time out.
