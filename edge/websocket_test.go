@@ -251,7 +251,7 @@ func TestReadingGoesOnWhileWritersYield(t *testing.T) {
 	over(t, overTCP, func(_ *testing.T, f *fixture) {
 		c := f.start().signIn("alice")
 		for range 50 {
-			f.server.yield()
+			f.server.yield(0)
 			c.wantWorking()
 		}
 	})

@@ -1,9 +1,12 @@
 package overload
 
 import (
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/dunlin-im/dunlin/internal/retry"
 )
 
 func TestLongWorkStandsBackOnlyUnderLoadAndNeverForGood(t *testing.T) {
@@ -22,4 +25,26 @@ func TestLongWorkStandsBackOnlyUnderLoadAndNeverForGood(t *testing.T) {
 			t.Errorf("under load it waits %v, not the second allowed", got)
 		}
 	})
+}
+
+func TestLongWorkTakesTimeThatWritersOnlySoakUp(t *testing.T) {
+	for _, tt := range []struct {
+		share float64
+		want  time.Duration
+	}{{0.5, time.Second}, {0.8, calmLead * glanceEvery}} {
+		synctest.Test(t, func(t *testing.T) {
+			var load Gauge
+			load.Add(int(Typing))
+			const every = glanceEvery / 20
+			go func() {
+				for ; t.Context().Err() == nil; retry.Sleep(t.Context(), every, nil) {
+					load.Wrote(time.Duration(tt.share * float64(every) * float64(runtime.GOMAXPROCS(0))))
+				}
+			}()
+			began := time.Now()
+			if load.Yield(t.Context(), time.Second); time.Since(began) != tt.want {
+				t.Errorf("with writers on %v of the processors it waits %v, want %v", tt.share, time.Since(began), tt.want)
+			}
+		})
+	}
 }
