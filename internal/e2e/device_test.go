@@ -33,7 +33,12 @@ func decode[T any](t *testing.T, f frame) (decoded T) {
 
 func (u *user) dial() *device {
 	u.t.Helper()
-	conn, _, err := websocket.Dial(bounded(u.t), strings.Replace(u.URL(), "http", "ws", 1)+protocol.ConnectPath, nil) //nolint:bodyclose // the library owns the body
+	return u.dialWith(nil)
+}
+
+func (u *user) dialWith(options *websocket.DialOptions) *device {
+	u.t.Helper()
+	conn, _, err := websocket.Dial(bounded(u.t), strings.Replace(u.URL(), "http", "ws", 1)+protocol.ConnectPath, options) //nolint:bodyclose // the library owns the body
 	check(u.t, err)
 	conn.SetReadLimit(protocol.MaxQueueBytes)
 	u.t.Cleanup(func() { _ = conn.CloseNow() })

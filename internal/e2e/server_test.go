@@ -65,6 +65,11 @@ type server struct {
 
 func newServer(t *testing.T, deploy func(*server) deployment) *server {
 	t.Parallel()
+	return newLoneServer(t, deploy)
+}
+
+// newLoneServer is for a test that no other may run beside.
+func newLoneServer(t *testing.T, deploy func(*server) deployment) *server {
 	s := &server{t: t, stores: make(map[string]store.Store), listen: "127.0.0.1:0", logger: slog.New(slog.NewTextHandler(newTestLog(t), &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	s.deployment = deploy(s)
 	s.start()
