@@ -19,6 +19,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/dunlin-im/dunlin/bench/compare/load"
 	"github.com/dunlin-im/dunlin/deploy/process"
 )
@@ -79,6 +81,7 @@ func Run(ctx context.Context, driver Driver, options Options, use func(*Server) 
 	if err != nil {
 		return err
 	}
+	unix.Sync() // so that this server's syncs do not wait for what was written before it
 	if err := server.Start(); err != nil {
 		return err
 	}
