@@ -36,21 +36,21 @@ const centrifugoConfig = `{
   }}
 }`
 
-func (d *Centrifugo) configure(at *site) (args, env []string, err error) {
+func (d *Centrifugo) configure(at *site) (args []string, err error) {
 	d.secret = []byte(at.secret)
 	if d.Batching > 0 {
-		return append([]string{"-listen", at.addresses[0], "-delay", d.Batching.String()}, at.certificate.flags()...), nil, nil
+		return append([]string{"-listen", at.addresses[0], "-delay", d.Batching.String()}, at.certificate.flags()...), nil
 	}
 	host, port, err := net.SplitHostPort(at.addresses[0])
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	tls := "{}"
 	if c := at.certificate; c != nil {
 		tls = fmt.Sprintf(`{"enabled": true, "cert_pem": %q, "key_pem": %q}`, c.file, c.keyFile)
 	}
 	path, err := at.writeFile("config.json", fmt.Appendf(nil, centrifugoConfig, host, port, tls, at.secret))
-	return []string{"--config", path}, nil, err
+	return []string{"--config", path}, err
 }
 
 func (*Centrifugo) provision(context.Context, [][]string) error { return nil }

@@ -31,15 +31,15 @@ type Dunlin struct {
 	channels []string // by group
 }
 
-func (d *Dunlin) configure(at *site) (args, env []string, err error) {
+func (d *Dunlin) configure(at *site) (args []string, err error) { //nolint:unparam // the signature is Driver's
 	scheme, transport := "http://", &http.Transport{MaxIdleConnsPerHost: requestsAtOnce}
 	if at.certificate != nil {
 		scheme, transport.TLSClientConfig = "https://", at.certificate.trust()
 	}
 	d.http = &http.Client{Transport: transport}
 	d.Target = target.Attach(scheme+at.addresses[0], at.secret, d.http)
-	args = append([]string{"serve", "--data", filepath.Join(at.dir, "data"), "--listen", at.addresses[0]}, at.certificate.flags()...)
-	return args, []string{"DUNLIN_TOKEN_SECRET=" + at.secret, "DUNLIN_RATE_LIMIT=0"}, nil
+	at.env = []string{"DUNLIN_TOKEN_SECRET=" + at.secret, "DUNLIN_RATE_LIMIT=0"}
+	return append([]string{"serve", "--data", filepath.Join(at.dir, "data"), "--listen", at.addresses[0]}, at.certificate.flags()...), nil
 }
 
 func (d *Dunlin) provision(ctx context.Context, groups [][]string) error {
@@ -116,10 +116,8 @@ func decodeFrames(c *load.Conn, frames []byte) []byte {
 }
 
 func cutLine(p []byte) (line, rest []byte) {
-	if end := bytes.IndexByte(p, '\n'); end >= 0 {
-		return p[:end], p[end+1:]
-	}
-	return p, nil
+	line, rest, _ = bytes.Cut(p, []byte{'\n'})
+	return line, rest
 }
 
 // CheckHistory fails unless a group's history, read through REST, is exactly what was sent to it,

@@ -21,15 +21,15 @@ type Floor struct {
 	Sync bool
 }
 
-func (f Floor) configure(at *site) (args, env []string, err error) {
+func (f Floor) configure(at *site) (args []string, err error) {
 	if at.certificate != nil {
-		return nil, nil, ErrNoTLS
+		return nil, ErrNoTLS
 	}
 	args = []string{floor.Command, "-listen", at.addresses[0], "-delay", f.Delay.String()}
 	if f.Sync {
 		args = append(args, "-journal", "journal")
 	}
-	return args, nil, nil
+	return args, nil
 }
 
 func (Floor) provision(context.Context, [][]string) error { return nil }

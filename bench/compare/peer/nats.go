@@ -26,14 +26,14 @@ const (
 	natsStream = `{"name":"S","subjects":["in.*"],"storage":"file","republish":{"src":"in.*","dest":"g.{{wildcard(1)}}"}}`
 )
 
-func (d *NATS) configure(at *site) (args, env []string, err error) {
+func (d *NATS) configure(at *site) (args []string, err error) {
 	d.address = at.addresses[1]
 	tls := "no_tls: true"
 	if c := at.certificate; c != nil {
 		tls = fmt.Sprintf("tls { cert_file: %q, key_file: %q }", c.file, c.keyFile)
 	}
 	path, err := at.writeFile("nats.conf", fmt.Appendf(nil, natsConfig, d.address, at.addresses[0], tls, at.dir))
-	return []string{"-c", path}, nil, err
+	return []string{"-c", path}, err
 }
 
 func (d *NATS) provision(ctx context.Context, _ [][]string) error {

@@ -33,8 +33,8 @@ var ErrNoTLS = errors.New("it is not set up for TLS")
 // Driver adapts one server, for one run.
 type Driver interface {
 	load.Protocol
-	// configure writes any files into the site's folder, and says how to run the server.
-	configure(site *site) (args, env []string, err error)
+	// configure writes any files into the site's folder, and returns the server's arguments.
+	configure(site *site) (args []string, err error)
 	// provision waits until the server is ready, and creates the groups.
 	provision(ctx context.Context, groups [][]string) error
 }
@@ -46,6 +46,7 @@ type site struct {
 	addresses   []string
 	secret      string
 	certificate *certificate // nil without TLS
+	env         []string     // for the driver to set
 }
 
 func (s *site) writeFile(name string, content []byte) (path string, err error) {
@@ -118,7 +119,7 @@ func prepare(driver Driver, options Options, at *site) (*Server, error) {
 		}
 		server.TLS = at.certificate.trust()
 	}
-	args, env, err := driver.configure(at)
+	args, err := driver.configure(at)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +130,7 @@ func prepare(driver Driver, options Options, at *site) (*Server, error) {
 	server.Process = process.New(process.Command{
 		Name: filepath.Base(options.Binary), Dir: at.dir, WorkDir: at.dir,
 		Path: "taskset", Args: append([]string{"-c", strings.Join(cores, ","), options.Binary}, args...),
-		Env: append(env, "HOME="+at.dir, "GOMAXPROCS="+strconv.Itoa(len(cores))), OnlyEnv: true,
+		Env: append(at.env, "HOME="+at.dir, "GOMAXPROCS="+strconv.Itoa(len(cores))), OnlyEnv: true,
 	})
 	return server, nil
 }

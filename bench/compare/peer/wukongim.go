@@ -79,13 +79,13 @@ type wuKongChannel struct {
 	Subscribers []string `json:"subscribers"`
 }
 
-func (d *WuKongIM) configure(at *site) (args, env []string, err error) {
+func (d *WuKongIM) configure(at *site) (args []string, err error) {
 	if at.certificate != nil {
-		return nil, nil, ErrNoTLS
+		return nil, ErrNoTLS
 	}
 	d.api = at.addresses[2]
 	path, err := at.writeFile("wukongim.toml", fmt.Appendf(nil, wuKongConfig, at.addresses[0], at.addresses[1], d.api))
-	return []string{"-config", path}, nil, err
+	return []string{"-config", path}, err
 }
 
 func (d *WuKongIM) provision(ctx context.Context, groups [][]string) error {

@@ -8,7 +8,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/compare/load"
@@ -23,8 +25,10 @@ const (
 	// A generator that is busy for more than this share of a run may have been its limit.
 	generatorLimit = 0.9
 	// topRate is more messages a second than one core can send.
-	topRate      = 150_000
-	peerBatching = 100 * time.Millisecond
+	topRate = 150_000
+	// crypto/tls grows a buffer for each connection in a burst, and so allocates about this much.
+	tlsBufferBytes = 64 << 10
+	peerBatching   = 100 * time.Millisecond
 )
 
 // Run is one scenario on one server.
@@ -120,7 +124,10 @@ func (t *trial) timeWarm(ctx context.Context, offer func() error) error {
 
 // time fills in the figures, from the start of offer until all that it sent has arrived.
 func (t *trial) time(ctx context.Context, offer func() error) error {
-	runtime.GC() // so that the generator's own collector is unlikely to run meanwhile
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the generator's own collector would add to latencies
+	if t.TLS != nil {
+		prepareHeap(tlsBufferBytes * len(t.Conns))
+	}
 	t.Counts = load.Counts{}
 	cpuBefore, err := measure.CPUTime(t.server.PID)
 	if err != nil {
@@ -143,6 +150,15 @@ func (t *trial) time(ctx context.Context, offer func() error) error {
 	}
 	t.figures.Limited = t.figures.GeneratorBusy > generatorLimit
 	return cmp.Or(err, cpuErr, memoryErr)
+}
+
+// prepareHeap leaves free memory whose pages the kernel has already supplied.
+func prepareHeap(size int) {
+	memory := make([]byte, size)
+	for i := 0; i < size; i += os.Getpagesize() {
+		memory[i] = 1
+	}
+	runtime.GC()
 }
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
