@@ -103,6 +103,21 @@ func TestANewEpochResets(t *testing.T) {
 	f.wantEvents(conn, 4, 4)
 }
 
+func TestANewEpochDropsTheReceiptsThatWait(t *testing.T) {
+	t.Parallel()
+	f := newFakeServer(t)
+	conn := f.start(dunlin.Config{}, dunlin.Options{Resume: dunlin.Position{Epoch: "old", Cursors: map[string]uint64{"a": 90}}})
+	p := f.accept()
+	must(0, conn.MarkDelivered("a", 90))
+	p.ready("new", time.Hour)
+	p.synced(p.sync(), protocol.SyncedFrame{NewChannels: []protocol.Channel{{ID: "a", JoinedSeq: 1, Seq: 3}}})
+	next[dunlin.Reset](f, conn, nil)
+	must(0, conn.MarkDelivered("a", 3))
+	if receipt := expect[protocol.ReceiptFrame](p, protocol.TypeReceipt); receipt.Seq != 3 {
+		t.Errorf("the receipt is for seq %d, want 3", receipt.Seq)
+	}
+}
+
 func TestTheTokenIsRefreshedOnTheLiveConnection(t *testing.T) {
 	t.Parallel()
 	f := newFakeServer(t)

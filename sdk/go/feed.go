@@ -90,9 +90,15 @@ func (f *feed) startFrom(from Position, limit int) {
 	}
 }
 
+// wentBack reports whether an epoch ends the history that the feed knows.
+func (f *feed) wentBack(epoch string) bool {
+	known := f.inbox.handed.Epoch
+	return known != "" && known != epoch
+}
+
 // ready begins a new connection.
 func (f *feed) ready(user, epoch string) {
-	if known := f.inbox.handed.Epoch; known != "" && known != epoch {
+	if f.wentBack(epoch) {
 		before := f.position()
 		f.startFrom(Position{}, f.inbox.limit)
 		if !before.isZero() {

@@ -112,6 +112,9 @@ func (c *Conn) connected(ready *protocol.ReadyFrame, edge protocol.Edge, transpo
 		return finalError{errors.New("the new token is for another user or workspace")}
 	}
 	c.identity = identity
+	if c.feed.wentBack(ready.Epoch) {
+		clear(c.receipts.waiting) // their seqs may now be those of events that the device has not seen
+	}
 	c.feed.ready(ready.UserID, ready.Epoch)
 	c.outbox.rewind()
 	c.receipts.rewind()

@@ -220,7 +220,7 @@ export class Connection {
   #begin(session: Session, ready: Ready): boolean {
     this.#identity ??= { user: ready.user_id, workspace: ready.workspace };
     const same = this.#identity.user === ready.user_id && this.#identity.workspace === ready.workspace;
-    if (same) this.#feed.ready(ready.user_id, ready.epoch);
+    if (same) this.#feed.ready(ready.user_id, ready.epoch, () => this.#signals.clear());
     else
       session.end({
         error: new DunlinError("invalid_token", "the token is for another user or workspace"),

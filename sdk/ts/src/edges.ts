@@ -36,11 +36,13 @@ const checkReady = (base: string, signal: AbortSignal) =>
 export class Edges {
   current: string;
   #others: string[] = [];
+  readonly #stay: boolean;
 
   constructor(
     readonly home: string,
-    readonly stay: boolean,
+    stay: boolean,
   ) {
+    this.#stay = stay;
     this.current = home;
   }
 
@@ -52,7 +54,7 @@ export class Edges {
     const listed = await race([this.home, ...this.#others].map((base) => () => this.#list(base, signal)));
     const home = listed.find((edge) => edge.url === this.home);
     // A URL that no edge has, such as a load balancer's, still takes a WebSocket.
-    if (this.stay) return home ?? { url: this.home, websocket_url: `ws${this.home.slice(4)}/connect` };
+    if (this.#stay) return home ?? { url: this.home, websocket_url: `ws${this.home.slice(4)}/connect` };
     if (listed.length === 1) return listed[0];
     const others = variety(listed.filter((edge) => edge !== home));
     this.#others = others.map((edge) => edge.url);

@@ -95,9 +95,10 @@ export class Feed {
     return { epoch: this.#epoch, cursors, since: this.since, horizon: this.horizon };
   }
 
-  /** Begins a new session. */
-  ready(user: string, epoch: string): void {
+  /** Begins a new session. It calls `restored` if the server's history has gone back. */
+  ready(user: string, epoch: string, restored?: () => void): void {
     if (this.#epoch && this.#epoch !== epoch) {
+      restored?.();
       this.updates = this.fresh ? this.updates.filter(([name]) => name === "reset") : [["reset", undefined]];
       this.tracks.clear();
       this.unsettled.clear();

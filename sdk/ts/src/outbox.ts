@@ -204,11 +204,9 @@ export class Outbox {
         entry.lingering = after(lingerMs, () => this.#remove(entry, answer));
       }
     } else if (answer.retryAfterMs !== undefined) {
-      Object.assign(lane, {
-        refused: true,
-        window: 1,
-        notBefore: Math.max(lane.notBefore, Date.now() + answer.retryAfterMs),
-      });
+      lane.refused = true;
+      lane.window = 1;
+      lane.notBefore = Math.max(lane.notBefore, Date.now() + answer.retryAfterMs);
     } else if (listed) this.#fail(entry, answer);
     this.#write();
   }

@@ -45,7 +45,7 @@ export class Session implements Wire {
     this.ended = new Promise((resolve) => {
       this.#resolve = resolve;
     });
-    socket.onClose = () => this.fail("the connection was lost");
+    socket.onClose = () => this.#fail("the connection was lost");
     socket.onLines = (text) => {
       for (const line of text.split("\n")) if (line && this.#resolve) this.#take(line, onFrame);
       this.#charsSinceHeard = 0;
@@ -71,10 +71,10 @@ export class Session implements Wire {
     this.#suspicious = true;
     this.write({ type: "ping", background: true });
     const allowed = this.#timing.patienceMs / 2 + this.#charsSinceHeard / slowestCharsPerMs;
-    this.#watchdog = after(allowed, () => this.fail("the server has gone silent"));
+    this.#watchdog = after(allowed, () => this.#fail("the server has gone silent"));
   }
 
-  fail(reason: string): void {
+  #fail(reason: string): void {
     this.end({ error: new DunlinError("no_answer", reason) });
   }
 
@@ -99,7 +99,7 @@ export class Session implements Wire {
     try {
       frame = { ...JSON.parse(line) };
     } catch {
-      this.fail("the server sent a frame that is not JSON");
+      this.#fail("the server sent a frame that is not JSON");
       return;
     }
     const onAnswer = this.#waiting.get(frame.id ?? 0);

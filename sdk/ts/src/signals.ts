@@ -34,6 +34,11 @@ export class Signals {
     this.#write();
   }
 
+  /** Drops the receipts that wait, whose seqs a restore may have given to events that the device has not seen. */
+  clear(): void {
+    this.#receipts.clear();
+  }
+
   watch(userIds: readonly string[]): void {
     if (userIds.length > maxWatched) throw new DunlinError("too_large", `a watch holds up to ${maxWatched} users`);
     this.#watched = userIds;

@@ -22,7 +22,8 @@ interface Run {
   readonly failed: Set<string>;
   /** The channels whose preferences came live meanwhile, which may be newer than what the sync read. */
   readonly noticed: Set<string>;
-  readonly deliveredBefore: number;
+  /** The feed's count when it began. */
+  readonly delivered: number;
 }
 
 export interface SyncOptions {
@@ -99,7 +100,7 @@ export class Syncer {
     const full = this.#wantFull || [...feed.unsettled].some((track) => !track.placed && !track.reach);
     const number = ++feed.syncsBegun;
     this.#wantFull = false;
-    this.#run = { full, missing: new Set(), failed: new Set(), noticed: new Set(), deliveredBefore: feed.delivered };
+    this.#run = { full, missing: new Set(), failed: new Set(), noticed: new Set(), delivered: feed.delivered };
 
     const cursors: [string, number][] = [];
     for (const track of full ? [...feed.tracks.values()] : [...feed.unsettled]) {
@@ -142,7 +143,7 @@ export class Syncer {
     for (const track of [...feed.unsettled]) this.#settle(run, track);
     this.#noteOutage(run);
     if (!run.full) {
-      if (feed.delivered === run.deliveredBefore && feed.unsettled.size) this.#wait(fruitlessPauseMs);
+      if (feed.delivered === run.delivered && feed.unsettled.size) this.#wait(fruitlessPauseMs);
     } else {
       if (!this.#inOutage()) feed.since = run.asOf;
       else if (feed.fresh) feed.horizon = Number(run.asOf) - clockSlackSeconds;

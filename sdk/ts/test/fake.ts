@@ -63,10 +63,10 @@ export async function fakeServer(t: TestContext) {
     handle: (_request: IncomingMessage, response: ServerResponse) => answer(response, 200, {}),
     accept: peers.take,
     /** Accepts a socket and greets it. */
-    async greet(user = "me") {
+    async greet(user = "me", epoch = "e1") {
       const peer = await peers.take();
       await peer.read();
-      peer.write({ type: "ready", user_id: user, workspace: "default", epoch: "e1", expires_in_ms: 3600_000 });
+      peer.write({ type: "ready", user_id: user, workspace: "default", epoch, expires_in_ms: 3600_000 });
       peer.write({ type: "synced", id: (await peer.read()).id, has_more: false, as_of: "100.000000" });
       return peer;
     },

@@ -27,7 +27,7 @@ async function start(t: TestContext, options: Fields = {}) {
   const peer = await server.greet();
   peer.write({ type: "channel_created", channel_id: "a", seq: 1 });
   await until(chat.channels, (state) => state.loaded);
-  return { channel, log, storage, connection, chat, peer };
+  return { server, channel, log, storage, connection, chat, peer };
 }
 
 describe("state", { timeout: 20_000 }, () => {
@@ -60,6 +60,29 @@ describe("state", { timeout: 20_000 }, () => {
     log.events.push(message(4), message(5));
     await kept.retry();
     assert.deepEqual([kept.get().messages.length, await highest()], [4, 5]);
+  });
+
+  test("keeps a temporary chat through a restore, and sends no receipt from before it", async (t) => {
+    const { server, log, storage, connection, chat, peer } = await start(t, { temporary: true });
+    const kept = chat.timeline({ id: "a", temporary: true });
+    await until(kept, (state) => state.loaded && !state.loading);
+    connection.markRead("a", 3); // it is never acknowledged
+    log.events = [];
+    peer.drop();
+
+    const restored = await server.greet("me", "e2");
+    await new Promise((resolve) => connection.on("reset", resolve));
+    await until(kept, (state) => !state.loading);
+    await setImmediate();
+    restored.write({ type: "channel_created", channel_id: "a", seq: 1 });
+    restored.write({ ...message(2), ts: "10.000000", text: "after" });
+    const { type, status, seq } = await restored.read();
+    assert.deepEqual([type, status, seq], ["receipt", "delivered", 2]);
+    assert.deepEqual(
+      kept.get().messages.map(({ text }) => text),
+      ["2", "3", "after"],
+    );
+    assert.equal((await storage.list("")).filter(([key]) => key.includes("kept/")).length, 3);
   });
 
   test("deletes a lost temporary chat that was never opened", async (t) => {

@@ -167,11 +167,14 @@ function Conversation({ channel, permalink }: { channel: Channel; permalink?: st
         readSeq={arrival?.last_read_seq}
         start={<Beginning title={title} />}
         onLatest={toLatest}
-        onSeen={({ seq }) =>
-          channel.joined_seq &&
-          (seq > channel.last_read_seq || channel.marked_unread) &&
-          chat.markRead(id, Math.max(seq, channel.last_read_seq))
-        }
+        onSeen={(last) => {
+          // The server would forget what a temporary chat has failed to fetch.
+          if (channel.temporary && list.get().error) return;
+          // A temporary chat keeps messages that a restore has taken from the server, with their old seqs.
+          const seq = channel.temporary ? Math.min(last.seq, channel.seq) : last.seq;
+          if (channel.joined_seq && (seq > channel.last_read_seq || channel.marked_unread))
+            chat.markRead(id, Math.max(seq, channel.last_read_seq));
+        }}
       />
       {channel.archived ? (
         <p class="closed-bar soft">This channel is archived. It can be read, but not written in.</p>

@@ -75,7 +75,7 @@ export function History({ list, threadTs, aim, readSeq = Infinity, start, onSeen
   useEffect(() => {
     // On a phone a panel can hide the history.
     if (seesEnd && last && scroller.ref.current?.clientHeight) onSeen(last);
-  }, [seesEnd, last?.seq]);
+  }, [seesEnd, last?.ts]);
 
   const firstUnread = messages.find((message) => message.seq > readSeq && message.user_id !== me);
   const marksUnread = firstUnread && (!hasOlder || (messages[0]?.seq ?? 0) <= readSeq);
@@ -105,7 +105,7 @@ export function History({ list, threadTs, aim, readSeq = Infinity, start, onSeen
             const isNew = marksUnread && message === firstUnread;
             const grouped = continues(before, message.user_id, +date) && !newDay && !isNew;
             return (
-              <Fragment key={message.seq}>
+              <Fragment key={message.ts}>
                 {newDay && <p class="divider small">{dayOf(date)}</p>}
                 {isNew && <p class="divider first-unread small">New</p>}
                 <MessageRow

@@ -52,7 +52,7 @@ function withReaction(message: Message, { type, emoji = "", count = 0, user_id =
 
 /** Joins two runs of messages in order. Where both have a message, the second's wins. */
 export function merge(first: readonly Message[], second: readonly Message[]): Message[] {
-  return [...new Map([...first, ...second].map((message) => [message.seq, message])).values()].sort(
-    (a, b) => a.seq - b.seq,
+  return [...new Map([...first, ...second].map((message) => [message.ts, message])).values()].sort(
+    (a, b) => Number(a.ts) - Number(b.ts),
   );
 }

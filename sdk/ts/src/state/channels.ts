@@ -46,7 +46,12 @@ export class Channels extends Store<ChannelsState> {
     this.#connection = connection;
     connection.on("event", (event) => this.#take(event));
     connection.on("lost", (id) => this.#change(id, undefined));
-    connection.on("reset", () => this.refresh());
+    connection.on("reset", () => {
+      // Its seqs and cursors would make new events pass for old, or for read.
+      this.#byId.clear();
+      this.#publish({ loaded: false });
+      void this.refresh();
+    });
     connection.on("preferences", (preferences) => this.#prefer(preferences));
     connection.on("receipt", ({ channel_id, user_id, status, seq }) => {
       if (user_id !== connection.userId || status !== "read" || !this.#byId.has(channel_id)) return;

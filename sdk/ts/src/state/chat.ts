@@ -48,6 +48,7 @@ export class Chat {
     connection.on("event", (event) => event.type === "message" && this.#endTyping(event));
     // A temporary chat that was lost while the app was closed is never opened, so nothing else would delete it.
     connection.on("lost", (id) => connection.shelf.deleteAll(keptPrefix(id)).catch(() => {}));
+    connection.on("reset", () => this.#delivered.clear());
     connection.status.subscribe(({ state }) => {
       if (state === "connected") this.wantUsers([]);
       else presence.set(new Map()); // it is no longer known

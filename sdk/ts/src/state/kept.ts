@@ -1,4 +1,4 @@
-import type { Message } from "../types.js";
+import type { ChatEvent, Message } from "../types.js";
 import { coalesced } from "../wait.js";
 import { merge } from "./amend.js";
 import { MessageList, type MessagesState } from "./messages.js";
@@ -10,32 +10,32 @@ export const keptPrefix = (channelId: string) => `kept/${channelId}/`;
  * is its only copy, and it is reported as delivered only once it is there.
  */
 export class KeptMessages extends MessageList {
-  /** What the storage holds, by seq. */
-  #stored?: Map<number, Message>;
+  /** What the storage holds, by ts: after a restore, two messages can have one seq. */
+  #stored?: Map<string | undefined, Message>;
+  /** The last seq that the server has given since the last load. A stored one may be from before a restore. */
+  #through = 0;
+  readonly #prefix = keptPrefix(this.channelId);
 
   readonly #save = coalesced(async () => {
     const stored = this.#stored;
+    const through = this.#through;
     const { messages, loaded, loading, error } = this.get();
     // Until a load succeeds the run may have a gap, and a receipt past that would have the server forget what is in it.
     if (!stored || !loaded || loading || error) return;
     const { shelf } = this.connection;
-    const present = new Set(messages.map((message) => message.seq));
-    for (const seq of stored.keys()) {
-      if (present.has(seq)) continue;
-      await shelf.delete(this.#prefix + seq);
-      stored.delete(seq);
+    const present = new Set(messages.map((message) => message.ts));
+    for (const ts of stored.keys()) {
+      if (present.has(ts)) continue;
+      await shelf.delete(this.#prefix + ts);
+      stored.delete(ts);
     }
     for (const message of messages) {
-      if (stored.get(message.seq) === message) continue;
-      await shelf.set(this.#prefix + message.seq, message);
-      stored.set(message.seq, message);
+      if (stored.get(message.ts) === message) continue;
+      await shelf.set(this.#prefix + message.ts, message);
+      stored.set(message.ts, message);
     }
-    this.connection.markDelivered(this.channelId, messages.at(-1)?.seq ?? 0);
+    this.connection.markDelivered(this.channelId, through);
   });
-
-  get #prefix(): string {
-    return keptPrefix(this.channelId);
-  }
 
   jump(): Promise<void> {
     return this.get().loaded ? Promise.resolve() : this.reload();
@@ -55,7 +55,8 @@ export class KeptMessages extends MessageList {
     return this.load(async () => {
       const { client, shelf } = this.connection;
       const kept = await shelf.list<Message>(this.#prefix);
-      this.#stored = new Map(kept.map((message) => [message.seq, message]));
+      this.#stored = new Map(kept.map((message) => [message.ts, message]));
+      this.#through = 0;
       let state: MessagesState = { ...this.get(), error: undefined, messages: merge(kept, this.get().messages) };
       for await (const page of client.pages("GET /v1/channels/{id}/events", {
         path: { id: this.channelId },
@@ -65,6 +66,11 @@ export class KeptMessages extends MessageList {
       }
       return state;
     });
+  }
+
+  protected override apply(state: MessagesState, event: ChatEvent): MessagesState {
+    if (event.type === "message") this.#through = event.seq;
+    return super.apply(state, event);
   }
 
   protected override publish(state: MessagesState): void {

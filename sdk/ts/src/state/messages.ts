@@ -51,7 +51,7 @@ export abstract class MessageList implements Readable<MessagesState> {
     this.#stops = [
       connection.on("event", (event) => event.channel_id === channelId && this.#take(event)),
       connection.on("reset", () => this.reload()),
-      connection.on("lost", (id) => id === channelId && this.forget()),
+      connection.on("lost", (id) => id === channelId && this.#forget()),
       connection.status.subscribe(({ state }) => state === "connected" && this.retry()),
     ];
     if (!channels) return;
@@ -94,7 +94,7 @@ export abstract class MessageList implements Readable<MessagesState> {
     return this.jump(hasNewer ? messages[messages.length >> 1]?.ts : undefined);
   }
 
-  protected forget(): void {
+  #forget(): void {
     this.publish({ ...this.get(), messages: [], root: undefined, hasOlder: false, hasNewer: false });
   }
 

@@ -9,15 +9,12 @@ const pageSize = 200;
 
 /** A thread's root, and its replies from the first on. */
 export class Thread extends MessageList {
+  readonly #rootTs: string;
   #cursor?: string;
 
-  constructor(
-    connection: Connection,
-    channelId: string,
-    private readonly rootTs: string,
-    channels: Readable<ChannelsState>,
-  ) {
+  constructor(connection: Connection, channelId: string, rootTs: string, channels: Readable<ChannelsState>) {
     super(connection, channelId, channels);
+    this.#rootTs = rootTs;
   }
 
   jump(ts?: string): Promise<void> {
@@ -35,12 +32,12 @@ export class Thread extends MessageList {
   }
 
   protected holds(message: Message): boolean {
-    return message.thread_ts === this.rootTs;
+    return message.thread_ts === this.#rootTs;
   }
 
   async #page(before: readonly Message[], cursor: string | undefined) {
     const page = await this.connection.client.call("GET /v1/channels/{id}/threads/{ts}", {
-      path: { id: this.channelId, ts: this.rootTs },
+      path: { id: this.channelId, ts: this.#rootTs },
       query: { cursor, limit: pageSize },
     });
     this.#cursor = page.next_cursor;
