@@ -85,10 +85,15 @@ func (f *follower) attempt(ctx context.Context, hook workspace.Webhook, l *lane,
 }
 
 // eventID is the same on every attempt, and in a replay. A truncated range may grow between
-// attempts, so it is named by its start, and apart from the event that was there.
+// attempts, so it is named by its start, and apart from the event that was there. Any other
+// is named by its ts too, since a restore gives its seq to another.
 func eventID(payload *protocol.WebhookPayload, channelCreated int64) string {
 	event := &payload.Data
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d %d %d", payload.Workspace, event.ChannelID, channelCreated, event.FirstSeq(), event.FromSeq))
+	ts := event.TS
+	if event.Type == protocol.TypeTruncated {
+		ts = 0
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d %d %d", payload.Workspace, event.ChannelID, channelCreated, event.FirstSeq(), ts))
 	return "msg_" + hex.EncodeToString(sum[:16])
 }
 
