@@ -34,6 +34,11 @@ type Config struct {
 	Webhooks WebhooksConfig
 	Search   SearchConfig
 	Imports  ImportsConfig
+	// Backup is nil in a cluster.
+	Backup *BackupConfig
+
+	// dormant keeps a core from doing anything unasked.
+	dormant bool
 }
 
 // newShards returns the store's shards, none of them served yet.

@@ -23,13 +23,28 @@ func deploymentName() store.RecordName { return store.RecordName{Group: "deploym
 // if this is that time. It refuses a store that belongs elsewhere.
 func fixDeployment(ctx context.Context, registry store.Registry, shards int, region, home string) (*store.Deployment, error) {
 	stored, err := getOrFix(ctx, registry, deploymentName(), func() ([]byte, error) {
-		epoch := strings.ToLower(rand.Text()[:epochChars])
-		return (&store.Deployment{Version: store.FormatVersion, Shards: uint32(shards), Epoch: epoch, Region: region, HomeRegion: home}).MarshalVT()
+		return (&store.Deployment{Version: store.FormatVersion, Shards: uint32(shards), Epoch: newEpoch(), Region: region, HomeRegion: home}).MarshalVT()
 	})
 	if err != nil {
 		return nil, err
 	}
 	return decodeDeployment(stored, region, home)
+}
+
+func newEpoch() string { return strings.ToLower(rand.Text()[:epochChars]) }
+
+// renewEpoch tells clients and the search index that an embedded server's history has gone back.
+func renewEpoch(ctx context.Context, registry store.Registry) error {
+	epoch := newEpoch()
+	_, err := store.Update(ctx, registry, deploymentName(), func(stored []byte) ([]byte, error) {
+		deployment, err := decodeDeployment(stored, embeddedRegion, embeddedRegion)
+		if err != nil {
+			return nil, err
+		}
+		deployment.Epoch = epoch
+		return deployment.MarshalVT()
+	})
+	return err
 }
 
 func decodeDeployment(stored []byte, region, home string) (*store.Deployment, error) {

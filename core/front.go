@@ -68,11 +68,14 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f.run(f.shards.ForgetOldKeys)
 	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.
-	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch, f.wireErasure, f.wireImports} {
+	for _, wire := range []func(context.Context, Config) error{f.wireRegion, f.wirePeople, f.wireFiles, f.wireWebhooks, f.wirePush, f.wireSearch, f.wireErasure, f.wireImports, f.wireBackup} {
 		if err := wire(ctx, config); err != nil {
 			f.stop()
 			return nil, errors.Join(err, f.release())
 		}
+	}
+	if config.dormant {
+		f.queued, f.shards.Followers = []func(context.Context){f.compactor.Run}, nil
 	}
 	for _, task := range f.queued {
 		spawn(task)

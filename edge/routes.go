@@ -45,6 +45,8 @@ func (s *Server) serveTCP(w http.ResponseWriter, r *http.Request) error {
 		serve = s.serveEdges
 	case path == protocol.OpenAPIPath, strings.HasPrefix(path, protocol.FileLinksPath):
 		serve = s.serveAnonymous
+	case path == protocol.BackupPath: // the core checks its token
+		return s.serveAnonymous(w, r)
 	case path == protocol.SignInPath:
 		return s.serveSignIn(w, r)
 	case strings.HasPrefix(path, apiPrefix):

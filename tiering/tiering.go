@@ -46,3 +46,9 @@ func Start(ctx context.Context, r *region.Region, config Config) (stop func()) {
 		running.Wait()
 	}
 }
+
+// FinishErasures does that part of the role's work alone, and returns when no more of it can
+// be done now. It is for a region that serves nobody yet.
+func FinishErasures(ctx context.Context, r *region.Region, config Config) ([]erasure.Outcome, error) {
+	return erasure.Eraser{Region: r, Name: config.Name, Purge: mover.New(r, config.Name, config.Mover).Purge}.Finish(ctx)
+}

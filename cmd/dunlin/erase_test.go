@@ -119,9 +119,14 @@ func TestErasedWordsAreInNoFile(t *testing.T) {
 // filesHolding decodes every file of the data folder, and returns those that hold a word, by extension.
 func filesHolding(t *testing.T, word string) map[string][]string {
 	t.Helper()
+	return filesHoldingIn(t, defaultData, word)
+}
+
+func filesHoldingIn(t *testing.T, folder, word string) map[string][]string {
+	t.Helper()
 	decoders := map[string]func(path string, to *bytes.Buffer) error{".sst": decodeTable, ".zap": decodeSegment, ".parquet": decodeParquet}
 	holding := make(map[string][]string)
-	check(t, filepath.WalkDir(defaultData, func(path string, entry fs.DirEntry, err error) error {
+	check(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		var content []byte
 		if err == nil && !entry.IsDir() {
 			content, err = os.ReadFile(path)

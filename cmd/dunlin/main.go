@@ -46,6 +46,8 @@ type commands struct {
 	Import  importCommand  `cmd:"" help:"Import history from Slack."`
 	Audit   auditCommand   `cmd:"" help:"Read, export and verify the audit log."`
 	Status  statusCommand  `cmd:"" help:"Show a deployment's nodes, sessions and shards."`
+	Backup  backupCommand  `cmd:"" help:"Copy a running embedded server to a folder or S3."`
+	Restore restoreCommand `cmd:"" help:"Bring a backup back, into an empty data folder."`
 
 	Retention retentionCommand `cmd:"" group:"Retention and compliance:" help:"Say how long messages are kept."`
 	Hold      holdCommand      `cmd:"" group:"Retention and compliance:" help:"Place and release legal holds."`

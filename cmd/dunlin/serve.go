@@ -25,6 +25,7 @@ const welcomeTokenLife = 7 * 24 * time.Hour
 type serveCommand struct {
 	Data   datadir.Dir `default:"${data}" placeholder:"DIR" help:"Where everything is stored (${default})."`
 	Sample bool        `help:"Put a short sample conversation in the default workspace, if it has no public channel yet."`
+	Ledger string      `placeholder:"PLACE" help:"Where holds and erasures are recorded for a restore, from the first backup on: a folder, or s3://BUCKET/PREFIX. By default where it last was; at first beside the data folder, or in --s3-bucket."`
 	configurable
 	logFlags
 	edgeFlags
@@ -42,6 +43,10 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	places, err := c.ledgerConfig()
+	if err = errors.Join(err, c.Data.CheckRestored()); err != nil {
+		return err
+	}
 	storage, err := pebblestore.Open(c.Data.Store(), pebblestore.Options{Logger: logger})
 	if errors.Is(err, pebblestore.ErrLocked) {
 		return fmt.Errorf("another server is already using %s: stop it, or give this one its own --data", c.Data)
@@ -53,6 +58,11 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err := c.configure(ctx, at, &coreConfig); err != nil {
 		return errors.Join(err, at.close())
 	}
+	secret, err := c.secret()
+	if err != nil {
+		return errors.Join(err, at.close())
+	}
+	c.configureBackup(ctx, storage, secret, places, &coreConfig)
 	moving, err := c.moverConfig(coreConfig.Files.Objects)
 	if err != nil {
 		return errors.Join(err, at.close())
@@ -62,7 +72,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 		return errors.Join(err, at.close())
 	}
 	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: running.Region().Name, Mover: moving})
-	err = c.serve(ctx, config, running, streams.out, logger)
+	err = c.serve(ctx, config, secret, running, streams.out, logger)
 	stopTiering()
 	if stuck := within(ctx, stopTimeout, running.Close); stuck != nil {
 		return errors.Join(err, stuck)
@@ -73,14 +83,19 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	return err
 }
 
-// serve runs the edge until ctx ends.
-func (c *serveCommand) serve(ctx context.Context, config edge.Config, running *core.Embedded, out io.Writer, logger *slog.Logger) (err error) {
-	secret := []byte(c.TokenSecret)
-	if c.TokenSecret == "" {
-		if secret, err = c.Data.EnsureSecret(); err != nil {
-			return fmt.Errorf("keep a token secret: %w", err)
-		}
+func (c *serveCommand) secret() ([]byte, error) {
+	if c.TokenSecret != "" {
+		return []byte(c.TokenSecret), nil
 	}
+	secret, err := c.Data.EnsureSecret()
+	if err != nil {
+		return nil, fmt.Errorf("keep a token secret: %w", err)
+	}
+	return secret, nil
+}
+
+// serve runs the edge until ctx ends.
+func (c *serveCommand) serve(ctx context.Context, config edge.Config, secret []byte, running *core.Embedded, out io.Writer, logger *slog.Logger) error {
 	if err := c.addTokens(ctx, &config, secret); err != nil {
 		return err
 	}

@@ -49,12 +49,13 @@ func (f signerFlags) serverURL(given string) (string, error) {
 }
 
 type tokenCommand struct {
-	User string            `arg:"" help:"Whom the token speaks for. Users need no signing up."`
-	Role string            `enum:"member,server,admin,compliance" default:"member" env:"-" help:"member, server, admin or compliance."`
-	TTL  protocol.Duration `default:"24h" env:"-" help:"How long it lasts, in s, m, h, d or y."`
-	Link bool              `env:"-" help:"Print a link that signs in to the web pages once, within an hour, for --ttl."`
-	URL  string            `help:"With --link, the server. By default, the one that uses the data folder."`
-	JSON bool              `env:"-" help:"Print JSON."`
+	User   string            `arg:"" help:"Whom the token speaks for. Users need no signing up."`
+	Role   string            `enum:"member,server,admin,compliance" default:"member" env:"-" help:"member, server, admin or compliance."`
+	TTL    protocol.Duration `default:"24h" env:"-" help:"How long it lasts, in s, m, h, d or y."`
+	Link   bool              `env:"-" xor:"kind" help:"Print a link that signs in to the web pages once, within an hour, for --ttl."`
+	Backup bool              `env:"-" xor:"kind" help:"Print a token that only takes backups. Guard it like the secret, which a backup holds."`
+	URL    string            `help:"With --link, the server. By default, the one that uses the data folder."`
+	JSON   bool              `env:"-" help:"Print JSON."`
 	signerFlags
 }
 
@@ -74,7 +75,7 @@ func (c *tokenCommand) Run(streams console) error {
 		return c.printLink(streams, secret, identity)
 	}
 	expires := time.Now().Add(time.Duration(c.TTL)).Truncate(time.Second)
-	signed, err := token.Sign(secret, identity, expires)
+	signed, err := c.sign(secret, identity, expires)
 	if err != nil {
 		return err
 	}
@@ -86,6 +87,16 @@ func (c *tokenCommand) Run(streams console) error {
 		Token     string    `json:"token"`
 		ExpiresAt time.Time `json:"expires_at"`
 	}{signed, expires.UTC()})
+}
+
+func (c *tokenCommand) sign(secret []byte, identity protocol.Identity, expires time.Time) (string, error) {
+	if !c.Backup {
+		return token.Sign(secret, identity, expires)
+	}
+	if identity.Role != protocol.RoleMember || identity.Workspace != protocol.DefaultWorkspace {
+		return "", errors.New("a backup is of every workspace: give --backup without --role or --workspace")
+	}
+	return token.SignBackup(secret, c.User, expires)
 }
 
 func (c *tokenCommand) printLink(streams console, secret []byte, identity protocol.Identity) error {

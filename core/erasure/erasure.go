@@ -7,6 +7,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/jobs"
+	"github.com/dunlin-im/dunlin/core/ledger"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -20,6 +21,8 @@ const Kind jobs.Kind = "erasure"
 type Erasures struct {
 	Jobs      *jobs.Queue
 	Workspace *workspace.Workspace
+	// Ledger may be nil.
+	Ledger *ledger.Ledger
 }
 
 func (e Erasures) regions() []string { return e.Workspace.Record().Placement.Regions }
@@ -35,7 +38,35 @@ func (e Erasures) Start(ctx context.Context, by string, request *protocol.Erasur
 	if err := e.Workspace.Reread(ctx); err != nil {
 		return nil, err
 	}
-	return public(e.Jobs.Submit(ctx, jobs.Submission{Workspace: e.Workspace.ID(), Kind: Kind, CreatedBy: by, Regions: e.regions(), Request: request}))
+	job := jobs.Submission{Workspace: e.Workspace.ID(), Kind: Kind, CreatedBy: by, Regions: e.regions(), Request: request}
+	if request.DryRun {
+		return public(e.Jobs.Submit(ctx, job))
+	}
+	// Whatever can refuse it comes before the ledger, since a restore does all that is there.
+	if err := e.Jobs.CheckRoom(ctx, job); err != nil {
+		return nil, err
+	}
+	now := e.Jobs.Now()
+	accepted := ledger.Erasure{ID: jobs.NewID(now), UserID: request.UserID, CreatedBy: by, CreatedTS: protocol.TSOf(now)}
+	var parts jobs.Parts
+	err := e.Ledger.RecordErasure(ctx, job.Workspace, accepted, func() (err error) {
+		parts, err = e.submit(ctx, accepted)
+		return err
+	})
+	return public(parts, err)
+}
+
+// Redo queues an erasure that the ledger has, as of the moment that it was asked for.
+func (e Erasures) Redo(ctx context.Context, accepted ledger.Erasure) error {
+	_, err := e.submit(ctx, accepted)
+	return err
+}
+
+func (e Erasures) submit(ctx context.Context, accepted ledger.Erasure) (jobs.Parts, error) {
+	return e.Jobs.Submit(ctx, jobs.Submission{
+		Workspace: e.Workspace.ID(), Kind: Kind, ID: accepted.ID, CreatedBy: accepted.CreatedBy, CreatedTS: accepted.CreatedTS,
+		Regions: e.regions(), Request: protocol.ErasureRequest{UserID: accepted.UserID, Confirm: true},
+	})
 }
 
 // Get returns an erasure.

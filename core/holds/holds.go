@@ -121,10 +121,14 @@ func (h Holds) Release(ctx context.Context, by, matter string) (*protocol.Hold, 
 		released := p.Holds[i]
 		released.ReleasedBy, released.ReleasedTS = by, protocol.TSOf(h.Region.Now())
 		p.Holds = slices.Delete(slices.Clone(p.Holds), i, i+1)
-		return true, h.keepReleased(ctx, released)
+		return true, h.KeepReleased(ctx, released)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return h.lastReleased(ctx, matter)
+	released, err := h.lastReleased(ctx, matter)
+	if err != nil {
+		return nil, err
+	}
+	return released, h.Region.Ledger.RecordRelease(ctx, h.Workspace.ID(), released)
 }

@@ -25,8 +25,8 @@ func (h Holds) releasedName(key string) store.RecordName {
 	return store.RecordName{Workspace: h.Workspace.ID(), Group: "released-holds", Name: key}
 }
 
-// keepReleased comes before the hold leaves the policy, so that a crash loses no record.
-func (h Holds) keepReleased(ctx context.Context, hold protocol.Hold) error {
+// KeepReleased stores the record of a released hold. It comes before the hold leaves the policy, so that a crash loses no record.
+func (h Holds) KeepReleased(ctx context.Context, hold protocol.Hold) error {
 	_, err := people.Update(ctx, h.Region.Chat.Backend, h.releasedName(keyOf(hold)), func(kept *protocol.Hold) error {
 		if hold.AmendedTS >= kept.AmendedTS {
 			*kept = hold

@@ -92,6 +92,8 @@ type Submission struct {
 	// ID is empty for a new one. A job that exists is left as it is.
 	ID        string
 	CreatedBy string
+	// CreatedTS is zero but for a job that was accepted before, which no limit then refuses.
+	CreatedTS protocol.TS
 	Regions   []string
 	Request   any
 }
@@ -102,14 +104,10 @@ func (q *Queue) Submit(ctx context.Context, s Submission) (Parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	job := protocol.Job{ID: cmp.Or(s.ID, NewID(q.Now())), State: protocol.JobQueued, CreatedBy: s.CreatedBy, CreatedTS: protocol.TSOf(q.Now())}
-	for _, region := range s.Regions {
-		waiting, err := q.Peers.RegistryIn(region).List(ctx, activeName(s.Kind, s.Workspace, ""), maxActive)
-		if err != nil {
+	job := protocol.Job{ID: cmp.Or(s.ID, NewID(q.Now())), State: protocol.JobQueued, CreatedBy: s.CreatedBy, CreatedTS: cmp.Or(s.CreatedTS, protocol.TSOf(q.Now()))}
+	if s.CreatedTS == 0 {
+		if err := q.CheckRoom(ctx, s); err != nil {
 			return nil, err
-		}
-		if len(waiting) == maxActive && strings.HasPrefix(string(waiting[maxActive-1].Name), s.Workspace+"\n") {
-			return nil, protocol.Errorf(protocol.CodeConflict, "%d jobs of this kind are waiting in region %s, which is the limit", maxActive, region)
 		}
 	}
 	var parts Parts

@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/jobs"
+	"github.com/dunlin-im/dunlin/core/ledger"
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/store"
@@ -35,6 +36,8 @@ type Region struct {
 	Peers      peers.Peers
 	Workspaces *workspace.Workspaces
 	Jobs       *jobs.Queue
+	// Ledger is nil if the region keeps none.
+	Ledger *ledger.Ledger
 	// Load is that of chat in this process, which long work yields to.
 	Load   *overload.Gauge
 	Now    func() time.Time

@@ -1,6 +1,7 @@
 package region
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -139,7 +140,8 @@ func (r *Region) ChangePolicy(ctx context.Context, w *workspace.Workspace, edit 
 	if err != nil {
 		return nil, err
 	}
-	return changed, r.SpreadPolicy(ctx, w)
+	latest := func() *policy.Policy { return w.Record().Policy }
+	return changed, cmp.Or(r.SpreadPolicy(ctx, w), r.Ledger.RecordPolicy(ctx, w.ID(), latest))
 }
 
 func checkSize(p *policy.Policy) error {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/audit"
+	"github.com/dunlin-im/dunlin/core/backup"
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/presence"
@@ -39,6 +40,8 @@ type Config struct {
 	// Audit and Region, like the services below, are set before any request arrives.
 	Audit  *audit.Log
 	Region *region.Region
+	// Backups is nil in a cluster.
+	Backups *backup.Source
 
 	PeopleServices
 	FilesServices

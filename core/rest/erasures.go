@@ -8,7 +8,7 @@ import (
 )
 
 func (c *call) erasures() erasure.Erasures {
-	return erasure.Erasures{Jobs: c.Region.Jobs, Workspace: c.workspace}
+	return erasure.Erasures{Jobs: c.Region.Jobs, Workspace: c.workspace, Ledger: c.Region.Ledger}
 }
 
 func erasureRoutes() []route {

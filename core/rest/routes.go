@@ -17,7 +17,7 @@ const (
 func routes() []route {
 	return slices.Concat(channelRoutes(), memberRoutes(), messageRoutes(), changeRoutes(), threadRoutes(), adminRoutes(), auditRoutes(),
 		retentionRoutes(), holdRoutes(), erasureRoutes(),
-		importRoutes(),
+		importRoutes(), backupRoutes(),
 		peopleRoutes(), signInRoutes(), fileRoutes(), pushRoutes(), webhookRoutes(), searchRoutes(), tieringRoutes(), exportRoutes())
 }
 

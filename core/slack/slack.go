@@ -114,6 +114,18 @@ func (s *Service) Cancel(ctx context.Context, w *workspace.Workspace, id string)
 	return public(parts, err)
 }
 
+// CancelAll cancels a workspace's imports that are under way in this region, and returns their ids.
+func (s *Service) CancelAll(ctx context.Context, w *workspace.Workspace) (ids []string, _ error) {
+	active, err := s.Region.Jobs.Active(ctx, jobKind)
+	for i := 0; i < len(active) && err == nil; i++ {
+		if active[i].Workspace == w.ID() {
+			ids = append(ids, active[i].ID)
+			_, err = s.Cancel(ctx, w, active[i].ID)
+		}
+	}
+	return ids, err
+}
+
 func public(parts jobs.Parts, err error) (*protocol.Import, error) {
 	if err != nil {
 		return nil, err

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	secretFile  = "token-secret"
-	noticeFile  = "server.json"
-	fileVersion = 1
+	secretFile         = "token-secret"
+	noticeFile         = "server.json"
+	certificatesFolder = "acme"
+	fileVersion        = 1
 )
 
 // Dir is the path of a data folder.
@@ -33,7 +34,7 @@ func (d Dir) Objects() string { return d.path("objects") }
 func (d Dir) Search() string { return d.path("search") }
 
 // Certificates returns the folder of ACME accounts and certificates.
-func (d Dir) Certificates() string { return d.path("acme") }
+func (d Dir) Certificates() string { return d.path(certificatesFolder) }
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 

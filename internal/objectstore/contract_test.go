@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -55,7 +56,7 @@ func wantMissing(t *testing.T, s Store, key string) {
 
 // testContract is what every Store must do. The store is empty, and size is that of
 // the largest object.
-func testContract(t *testing.T, s Store, size int64) {
+func testContract(t *testing.T, s Copyable, size int64) {
 	t.Run("any range reads back", func(t *testing.T) {
 		content := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
@@ -78,6 +79,23 @@ func testContract(t *testing.T, s Store, size int64) {
 		wantList(t, s, "list/", Object{"list/a1", 1}, Object{"list/a2", 0}, Object{"list/b", 3})
 		wantList(t, s, "", Object{"lists", 1})
 		wantList(t, s, "nowhere/")
+	})
+	t.Run("a walk has every level", func(t *testing.T) {
+		want := map[string]int64{"walk/a": 1, "walk/b/c/d": 0, "walk/b-e/f": 3}
+		for key, size := range want {
+			put(t, s, key, make([]byte, size))
+		}
+		put(t, s, "walked/a", nil)
+		got := make(map[string]int64)
+		for object, err := range s.Walk(t.Context(), "walk/") {
+			check(t, err)
+			if got[object.Key], err = s.Size(t.Context(), object.Key); err != nil || got[object.Key] != object.Size {
+				t.Errorf("Size(%v) = %d, %v", object, got[object.Key], err)
+			}
+		}
+		if _, err := s.Size(t.Context(), "walk/none"); !maps.Equal(got, want) || !errors.Is(err, ErrNotFound) {
+			t.Errorf("Walk gave %v, and the size of no object %v", got, err)
+		}
 	})
 	t.Run("an escape is part of the key", func(t *testing.T) {
 		put(t, s, "escaped/w=%41%2f/a", []byte("x"))

@@ -125,12 +125,17 @@ func (s *S3) Delete(ctx context.Context, key string) error {
 
 // List implements [Store].
 func (s *S3) List(ctx context.Context, prefix string) iter.Seq2[Object, error] {
+	return s.list(ctx, prefix, minio.ListObjectsOptions{})
+}
+
+func (s *S3) list(ctx context.Context, prefix string, options minio.ListObjectsOptions) iter.Seq2[Object, error] {
+	options.Prefix = s.prefix + prefix
 	return func(yield func(Object, error) bool) {
 		if err := checkPrefix(prefix); err != nil {
 			yield(Object{}, err)
 			return
 		}
-		for found := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix + prefix}) {
+		for found := range s.client.ListObjectsIter(ctx, s.bucket, options) {
 			if found.Err != nil {
 				yield(Object{}, fmt.Errorf("list %s: %w", prefix, found.Err))
 				return

@@ -62,11 +62,5 @@ func (c *Client) DownloadExport(ctx context.Context, id, part string) (io.ReadCl
 	if part != "" {
 		r.query = url.Values{"part": {part}}
 	}
-	return retry(ctx, c, r, func(base, token string) (io.ReadCloser, error) {
-		response, err := c.transfer(ctx, base, token, r, nil, nil)
-		if err != nil {
-			return nil, err
-		}
-		return response.Body, nil
-	})
+	return c.stream(ctx, r)
 }

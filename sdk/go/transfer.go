@@ -48,6 +48,17 @@ func (c *Client) transfer(ctx context.Context, base, token string, r request, he
 	return nil, failure(r, response.StatusCode, problem)
 }
 
+// stream returns the body of an answer that cannot be resumed. The caller closes it.
+func (c *Client) stream(ctx context.Context, r request) (io.ReadCloser, error) {
+	return retry(ctx, c, r, func(base, token string) (io.ReadCloser, error) {
+		response, err := c.transfer(ctx, base, token, r, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		return response.Body, nil
+	})
+}
+
 // watchedBody counts each read by the transport as progress.
 type watchedBody struct {
 	source io.Reader

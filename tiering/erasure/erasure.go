@@ -41,6 +41,10 @@ func (e Eraser) Run(ctx context.Context) {
 	var waking sync.WaitGroup
 	defer waking.Wait()
 	waking.Go(func() { e.keepWaking(ctx) })
+	e.work(ctx)
+}
+
+func (e Eraser) work(ctx context.Context) {
 	worker := jobs.Worker{Queue: e.Region.Jobs, Kind: erasure.Kind, Handle: e.handle, Parallel: parallelErasures, Name: e.Name, Logger: e.Region.Logger}
 	worker.Run(ctx)
 }

@@ -36,7 +36,19 @@ export class Server {
 
   async remove(): Promise<void> {
     await this.kill();
+    for (const suffix of ["", "-backup", "-ledger"]) rmSync(this.data + suffix, { recursive: true, force: true });
+  }
+
+  backUp(): void {
+    this.run("backup", "--out", `${this.data}-backup`);
+  }
+
+  /** Loses its data folder, and starts again from the backup. */
+  async restore(): Promise<void> {
+    await this.kill();
     rmSync(this.data, { recursive: true });
+    this.run("restore", `${this.data}-backup`);
+    await this.start();
   }
 
   /** Runs a command beside it, and gives what that printed. */

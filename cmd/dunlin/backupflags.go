@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/backup"
+	"github.com/dunlin-im/dunlin/core/ledger"
+	"github.com/dunlin-im/dunlin/core/store/pebblestore"
+	"github.com/dunlin-im/dunlin/internal/datadir"
+	"github.com/dunlin-im/dunlin/internal/objectstore"
+	"github.com/dunlin-im/dunlin/internal/token"
+	"github.com/dunlin-im/dunlin/protocol"
+)
+
+// ledgerPlace returns the whole name of a --ledger, or nothing for none.
+func ledgerPlace(given string, data datadir.Dir) (string, error) {
+	if given == "" {
+		return "", nil
+	}
+	place, placeErr := wholePlace(given)
+	folder, err := filepath.Abs(string(data))
+	if err = errors.Join(placeErr, err); err == nil && isWithin(place, folder) {
+		err = fmt.Errorf("--ledger must be outside %s, since it is needed when that is lost", data)
+	}
+	return place, err
+}
+
+// ledgerConfig comes before the features are configured: with no bucket for files, the
+// flags of S3 are the ledger's alone.
+func (c *serveCommand) ledgerConfig() (config ledger.Config, err error) {
+	s3 := s3Flags{c.S3Endpoint, c.S3Region, c.S3AccessKey, c.S3SecretKey}
+	config.Open = func(ctx context.Context, place string) (objectstore.Store, func(), error) {
+		return s3.openPlace(ctx, place)
+	}
+	if config.Place, err = ledgerPlace(c.Ledger, c.Data); err != nil {
+		return config, err
+	}
+	if c.S3Bucket != "" {
+		config.Default = s3Scheme + c.S3Bucket + "/ledger"
+		return config, nil
+	}
+	if isS3(config.Place) {
+		c.S3Endpoint, c.S3Region, c.S3AccessKey, c.S3SecretKey = "", "", "", ""
+	}
+	config.Default, err = c.Data.Ledger()
+	return config, err
+}
+
+// configureBackup comes after the features, and before anything takes their objects to change them.
+func (c *serveCommand) configureBackup(ctx context.Context, storage *pebblestore.Store, secret []byte, places ledger.Config, config *core.Config) {
+	source := backup.Config{
+		Setup:    backup.Setup{OwnSecret: c.TokenSecret != "", Bucket: c.S3Bucket},
+		Snapshot: storage.Snapshot, Keys: c.Data.Keys, Stopping: ctx,
+		Admit: func(ctx context.Context, raw string) (protocol.Bearer, error) {
+			return token.VerifyBackup(ctx, secret, raw)
+		},
+	}
+	source.Objects, config.Files.Objects = backup.Watch(config.Files.Objects.(objectstore.Copyable))
+	config.Backup = &core.BackupConfig{Config: source, Ledger: places}
+}
