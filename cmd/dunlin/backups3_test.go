@@ -13,8 +13,7 @@ import (
 	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
 )
 
-func TestBackupLedgerAndObjectsInS3(t *testing.T) {
-	s3 := servicestest.S3(t)
+func testBackupLedgerAndObjects(t *testing.T, s3 servicestest.Bucket) {
 	inFreshFolder(t)
 	for name, value := range map[string]string{"ENDPOINT": "http://" + s3.Address, "BUCKET": s3.Bucket, "ACCESS_KEY": s3.AccessKey, "SECRET_KEY": s3.SecretKey} {
 		t.Setenv("DUNLIN_S3_"+name, value)

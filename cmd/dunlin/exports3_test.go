@@ -16,9 +16,15 @@ import (
 	"github.com/dunlin-im/dunlin/tiering/export/manifest"
 )
 
-func TestExportToAnS3PrefixVerifies(t *testing.T) {
-	const prefix = "Cases/Heron/"
+// They share a server, which is slow to start.
+func TestCommandsOnS3(t *testing.T) {
 	s3 := servicestest.S3(t)
+	t.Run("ExportToAPrefixVerifies", func(t *testing.T) { testExportToAPrefixVerifies(t, s3) })
+	t.Run("BackupLedgerAndObjects", func(t *testing.T) { testBackupLedgerAndObjects(t, s3) })
+}
+
+func testExportToAPrefixVerifies(t *testing.T, s3 servicestest.Bucket) {
+	const prefix = "Cases/Heron/"
 	inFreshFolder(t)
 	serve(t)
 	succeed(t, "", "send -u alice @bob hello")
