@@ -90,7 +90,7 @@ func (c *Conn) Acked(seq uint64) {
 
 // Delivered reports a delivery. Of its text, only the label is needed.
 func (c *Conn) Delivered(text []byte, seq uint64) {
-	id, ok := idOf(text)
+	id, ok := IDOf(text)
 	if !ok {
 		c.Failf("%w: a message lacks its text", order.ErrBroken)
 		return

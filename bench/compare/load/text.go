@@ -44,7 +44,8 @@ func cutText(p []byte, size int) (before, text, after []byte) {
 	return p[:start], p[start : start+size], p[start+size:]
 }
 
-func idOf(text []byte) (id order.ID, ok bool) {
+// IDOf reads the label with which a text starts.
+func IDOf(text []byte) (id order.ID, ok bool) {
 	if len(text) < LabelBytes || text[0] != mark {
 		return 0, false
 	}

@@ -39,7 +39,7 @@ const centrifugoConfig = `{
 func (d *Centrifugo) configure(at *site) (args []string, err error) {
 	d.secret = []byte(at.secret)
 	if d.Batching > 0 {
-		return append([]string{"-listen", at.addresses[0], "-delay", d.Batching.String()}, at.certificate.flags()...), nil
+		return append([]string{"-listen", at.addresses[0], "-delay", d.Batching.String()}, at.certificate.Flags()...), nil
 	}
 	host, port, err := net.SplitHostPort(at.addresses[0])
 	if err != nil {
@@ -47,7 +47,7 @@ func (d *Centrifugo) configure(at *site) (args []string, err error) {
 	}
 	tls := "{}"
 	if c := at.certificate; c != nil {
-		tls = fmt.Sprintf(`{"enabled": true, "cert_pem": %q, "key_pem": %q}`, c.file, c.keyFile)
+		tls = fmt.Sprintf(`{"enabled": true, "cert_pem": %q, "key_pem": %q}`, c.File, c.KeyFile)
 	}
 	path, err := at.writeFile("config.json", fmt.Appendf(nil, centrifugoConfig, host, port, tls, at.secret))
 	return []string{"--config", path}, err

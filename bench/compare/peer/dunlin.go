@@ -34,12 +34,12 @@ type Dunlin struct {
 func (d *Dunlin) configure(at *site) (args []string, err error) { //nolint:unparam // the signature is Driver's
 	scheme, transport := "http://", &http.Transport{MaxIdleConnsPerHost: requestsAtOnce}
 	if at.certificate != nil {
-		scheme, transport.TLSClientConfig = "https://", at.certificate.trust()
+		scheme, transport.TLSClientConfig = "https://", at.certificate.Trust()
 	}
 	d.http = &http.Client{Transport: transport}
 	d.Target = target.Attach(scheme+at.addresses[0], at.secret, d.http)
 	at.env = []string{"DUNLIN_TOKEN_SECRET=" + at.secret, "DUNLIN_RATE_LIMIT=0"}
-	return append([]string{"serve", "--data", filepath.Join(at.dir, "data"), "--listen", at.addresses[0]}, at.certificate.flags()...), nil
+	return append([]string{"serve", "--data", filepath.Join(at.dir, "data"), "--listen", at.addresses[0]}, at.certificate.Flags()...), nil
 }
 
 func (d *Dunlin) provision(ctx context.Context, groups [][]string) error {

@@ -30,7 +30,7 @@ func (d *NATS) configure(at *site) (args []string, err error) {
 	d.address = at.addresses[1]
 	tls := "no_tls: true"
 	if c := at.certificate; c != nil {
-		tls = fmt.Sprintf("tls { cert_file: %q, key_file: %q }", c.file, c.keyFile)
+		tls = fmt.Sprintf("tls { cert_file: %q, key_file: %q }", c.File, c.KeyFile)
 	}
 	path, err := at.writeFile("nats.conf", fmt.Appendf(nil, natsConfig, d.address, at.addresses[0], tls, at.dir))
 	return []string{"-c", path}, err

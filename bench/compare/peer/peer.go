@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dunlin-im/dunlin/bench/compare/load"
+	"github.com/dunlin-im/dunlin/bench/internal/certificate"
 	"github.com/dunlin-im/dunlin/deploy/process"
 )
 
@@ -45,8 +46,8 @@ type site struct {
 	// addresses has the one for WebSocket first, and two more for servers that need them.
 	addresses   []string
 	secret      string
-	certificate *certificate // nil without TLS
-	env         []string     // for the driver to set
+	certificate *certificate.Certificate // nil without TLS
+	env         []string                 // for the driver to set
 }
 
 func (s *site) writeFile(name string, content []byte) (path string, err error) {
@@ -114,10 +115,10 @@ func prepare(driver Driver, options Options, at *site) (*Server, error) {
 	}
 	server := &Server{Address: netip.MustParseAddrPort(at.addresses[0])}
 	if options.TLS {
-		if at.certificate, err = newCertificate(at); err != nil {
+		if at.certificate, err = certificate.New(at.dir); err != nil {
 			return nil, fmt.Errorf("make a certificate: %w", err)
 		}
-		server.TLS = at.certificate.trust()
+		server.TLS = at.certificate.Trust()
 	}
 	args, err := driver.configure(at)
 	if err != nil {

@@ -31,7 +31,7 @@ func (t *Target) Client(user string, role protocol.Role, edge int) (*dunlin.Clie
 	if err != nil {
 		return nil, err
 	}
-	return dunlin.New(dunlin.Config{URL: t.edge(edge), StayOnURL: true, Token: signed, HTTPClient: t.http})
+	return dunlin.New(dunlin.Config{URL: t.edge(edge), StayOnURL: true, Token: signed, HTTPClient: t.http, TLS: t.TLS})
 }
 
 // Dial opens a member's bare connection to an edge, numbered as for [Target.Client].

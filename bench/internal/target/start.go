@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/dunlin-im/dunlin/bench/internal/certificate"
 	"github.com/dunlin-im/dunlin/deploy/launcher"
 	"github.com/dunlin-im/dunlin/deploy/process"
 	"github.com/dunlin-im/dunlin/deploy/services"
@@ -22,6 +24,14 @@ func (t *Target) startEmbedded(ctx context.Context, dir string, options Options)
 	}
 	address := process.Address(process.Loopback, ports[0])
 	t.secret, t.Edges, t.Regions = rand.Text()+rand.Text(), []string{"http://" + address}, []string{""}
+	var secure *certificate.Certificate
+	if options.TLS {
+		if secure, err = certificate.New(dir); err != nil {
+			return nil, err
+		}
+		t.TLS = secure.Trust()
+		t.Edges[0], t.http.Transport.(*http.Transport).TLSClientConfig = "https://"+address, t.TLS.Clone()
+	}
 	probe, err := dunlin.New(dunlin.Config{URL: t.Edges[0], HTTPClient: t.http})
 	if err != nil {
 		return nil, err
@@ -30,7 +40,7 @@ func (t *Target) startEmbedded(ctx context.Context, dir string, options Options)
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "DUNLIN_") })
 	server := process.New(process.Command{
 		Name: "server", Dir: dir, Path: options.Binary,
-		Args: []string{"serve", "--data", t.Data, "--listen", address},
+		Args: append([]string{"serve", "--data", t.Data, "--listen", address}, secure.Flags()...),
 		Env:  slices.Concat(inherited, options.Env, []string{"DUNLIN_TOKEN_SECRET=" + t.secret}), OnlyEnv: true,
 	})
 	t.Cores = []*Node{t.add(server, "")}

@@ -4,6 +4,7 @@ package target
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
@@ -33,6 +34,8 @@ const (
 type Options struct {
 	Binary  string
 	Cluster bool
+	// TLS gives an embedded server a certificate.
+	TLS bool
 	// FullSpeed tunes Cassandra and the search server for their peak rather than for a quick start.
 	FullSpeed bool
 	// Files gives a cluster an S3 server.
@@ -74,6 +77,8 @@ type Target struct {
 	Cassandra []string
 	// Data is an embedded server's data folder.
 	Data string
+	// TLS is what a client needs to trust the server, if [Options.TLS] was set.
+	TLS *tls.Config
 
 	nodes []*Node
 	// children are the processes that nodes have started.
