@@ -57,6 +57,22 @@ func TestADeliveryToASocketAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestADeliveryOverWebTransportAllocatesLittle(t *testing.T) {
+	// Nearly all of it is the libraries', for a packet and its acknowledgment at both ends.
+	const budget = 30
+	f := newFixture(t, pinnedWT).start()
+	c := f.signIn("alice")
+	delivery := deliveryOf("event\n", f.core.sessionOf("alice").ID)
+	allocations := testing.AllocsPerRun(200, func() {
+		f.core.edge.Deliver(delivery)
+		c.next()
+	})
+	t.Logf("%v allocations a delivery", allocations)
+	if allocations > budget {
+		t.Errorf("over the budget of %d", budget)
+	}
+}
+
 func TestShutdownLeavesNoGoroutine(t *testing.T) {
 	before := runtime.NumGoroutine()
 	for _, v := range everyVariant {

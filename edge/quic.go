@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/quic-go/webtransport-go"
 	"golang.org/x/time/rate"
 
+	"github.com/dunlin-im/dunlin/edge/internal/gather"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -40,6 +42,7 @@ type quicServer struct {
 	udp       *net.UDPConn
 	transport *quic.Transport
 	listener  *quic.EarlyListener
+	pacer     *gather.Pacer
 	serving   sync.WaitGroup
 }
 
@@ -102,7 +105,7 @@ func listenQUIC(cfg Config, udp *net.UDPConn, certificates certificateSource) (*
 			},
 		},
 	}
-	return &quicServer{Server: server, udp: udp, transport: transport, listener: listener}, nil
+	return &quicServer{Server: server, udp: udp, transport: transport, listener: listener, pacer: gather.NewPacer(runtime.GOMAXPROCS(0))}, nil
 }
 
 func (q *quicServer) start(handler http.Handler) {

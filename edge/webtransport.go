@@ -10,9 +10,8 @@ import (
 
 	"github.com/quic-go/webtransport-go"
 
-	"github.com/dunlin-im/dunlin/edge/internal/buffer"
+	"github.com/dunlin-im/dunlin/edge/internal/gather"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
-	"github.com/dunlin-im/dunlin/edge/internal/socket"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -61,13 +60,15 @@ func (s *Server) runWebTransport(upgraded *webtransport.Session) protocol.CloseC
 	}
 	alive, abort := context.WithCancel(upgraded.Context())
 	defer abort()
-	c := &webTransport{stream: stream, stall: s.cfg.IdleTimeout, abort: abort}
+	c := &webTransport{stream: stream, abort: abort}
+	c.out = s.quic.pacer.NewWriter(stream, s.cfg.IdleTimeout, c.Abort)
 	client := s.accept(c, upgraded.RemoteAddr().String())
 	defer client.End()
 	buf := make([]byte, streamReadBytes)
 	for err == nil {
 		var n int
 		n, err = stream.Read(buf)
+		c.out.Asked()
 		client.Receive(buf[:n])
 	}
 	if errors.Is(err, io.EOF) {
@@ -81,27 +82,20 @@ func (s *Server) runWebTransport(upgraded *webtransport.Session) protocol.CloseC
 
 // webTransport joins a session to the first bidirectional stream that a client opens.
 type webTransport struct {
-	stream  *webtransport.Stream
-	stall   time.Duration
-	abort   context.CancelFunc
-	pending *buffer.Buffer // from Write to Drain
-	status  atomic.Int32
+	stream *webtransport.Stream
+	out    *gather.Writer
+	abort  context.CancelFunc
+	status atomic.Int32
 }
 
-// Write leaves the work to Drain, since the library has no write that does not wait.
+// Write leaves what cannot be held to Drain, since the library has no write that does
+// not wait. The last batch must reach the stream before CloseWrite.
 func (c *webTransport) Write(batch *session.Batch) (sent bool, err error) {
-	c.pending = buffer.Get(batch.RunBytes)
-	c.pending.B = batch.AppendFrames(c.pending.B)
 	c.status.Store(int32(batch.Close))
-	return false, nil
+	return c.out.Add(batch.Runs, batch.RunBytes) && batch.Close == 0, nil
 }
 
-func (c *webTransport) Drain() error {
-	out := c.pending
-	c.pending = nil
-	defer out.Release()
-	return socket.WriteAll(c.stream, out.B, c.stall)
-}
+func (c *webTransport) Drain() error { return c.out.Flush() }
 
 func (c *webTransport) CloseWrite() { _ = c.stream.Close() }
 

@@ -124,6 +124,25 @@ func TestAClientThatClosesItsSideStillReadsTheReason(t *testing.T) {
 	c.wantClose(protocol.CodeInvalidToken)
 }
 
+func TestABusyEdgeWritesWhatItHoldsBeforeTheClose(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pinnedWT).start()
+	c, id := f.signIn("alice"), f.core.sessionOf("alice").ID
+	// This writer is given no bytes, so it needs no stream.
+	other := f.server.quic.pacer.NewWriter(nil, patience, nil)
+	for !other.Add(nil, 0) {
+		check(t, other.Flush())
+	}
+	for _, frame := range []string{"first", "second"} {
+		f.core.deliver(frame, id)
+		c.want(frame)
+	}
+	f.core.deliver("last", id)
+	f.server.hub.Disconnect(id, protocol.Errorf(protocol.CodeShuttingDown, "stopping"))
+	c.want("last")
+	c.wantClose(protocol.CodeShuttingDown)
+}
+
 func TestQUICKeepsALiveClientAndDropsAVanishedOne(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, pinnedWT)
