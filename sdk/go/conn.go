@@ -148,8 +148,9 @@ func (c *Conn) UserID() string {
 
 // NetworkChanged says that the device has a new network, and returns at once.
 // Over WebTransport the session moves to a new socket without reconnecting; over
-// WebSocket the socket is tested; while offline the next attempt is made now.
-// Without this call a change is still noticed, only later.
+// WebSocket it reconnects if its address is gone, and is otherwise tested; while
+// offline the next attempt is made now. Without this call a change is still
+// noticed, only later.
 func (c *Conn) NetworkChanged() {
 	c.client.http.CloseIdleConnections()
 	c.networkChanged.ring()

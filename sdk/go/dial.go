@@ -13,14 +13,14 @@ import (
 type socket interface {
 	io.ReadWriter
 	transport() Transport
+	// routeChanged reports whether the socket must leave its local address for another.
+	routeChanged() bool
 	// close ends any Read or Write. It may be called more than once, and at once.
 	close()
 }
 
 // movableSocket can change its local address and keep its session.
 type movableSocket interface {
-	// routeChanged reports whether the server is now reached from another address.
-	routeChanged() bool
 	move(ctx context.Context) error
 }
 

@@ -20,11 +20,10 @@ const maxSockets = 32
 
 // quicPath is a QUIC connection that can move from one UDP socket to another.
 type quicPath struct {
-	conn   *quic.Conn
-	remote netip.AddrPort
+	conn *quic.Conn
 
 	// Only the watchdog uses these two.
-	source netip.Addr // the local address that reached remote at the last move
+	route             // as at the last move
 	active *quic.Path // nil on the handshake's path
 
 	mu      sync.Mutex // guards the fields below
@@ -61,22 +60,11 @@ func (p *quicPath) resolve(ctx context.Context, host, port string) error {
 	}
 	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return cmp.Compare(a.Unmap().BitLen(), b.Unmap().BitLen()) })
 	for _, address := range addresses {
-		p.remote = netip.AddrPortFrom(address.Unmap(), uint16(number))
-		if p.source, err = sourceFor(p.remote); err == nil {
+		if p.route, err = findRoute(netip.AddrPortFrom(address.Unmap(), uint16(number))); err == nil {
 			break
 		}
 	}
 	return err
-}
-
-// sourceFor asks the routing table which local address reaches remote. It sends nothing.
-func sourceFor(remote netip.AddrPort) (netip.Addr, error) {
-	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(remote))
-	if err != nil {
-		return netip.Addr{}, err
-	}
-	defer probe.Close()
-	return probe.LocalAddr().(*net.UDPAddr).AddrPort().Addr(), nil
 }
 
 func (p *quicPath) openSocket() (*quic.Transport, error) {
@@ -101,17 +89,9 @@ func (p *quicPath) openSocket() (*quic.Transport, error) {
 	return transport, nil
 }
 
-func (p *quicPath) routeChanged() bool {
-	if p.remote.Addr().IsLoopback() {
-		return false
-	}
-	source, err := sourceFor(p.remote)
-	return err == nil && source != p.source
-}
-
 // move proves that the server answers on a new socket, and then switches to it.
 func (p *quicPath) move(ctx context.Context) (err error) {
-	if p.source, err = sourceFor(p.remote); err != nil {
+	if p.route, err = findRoute(p.remote); err != nil {
 		return err
 	}
 	transport, err := p.openSocket()

@@ -21,6 +21,8 @@ type attempts struct {
 	// avoidWebTransport follows a WebTransport handshake that led nowhere, as on a
 	// network that lets only the first UDP packets through.
 	avoidWebTransport bool
+	// likely is the edge to dial early. An attempt that fails leaves none.
+	likely protocol.Edge
 }
 
 // blame counts err against an edge, unless it is a refusal that any edge would give.
@@ -32,7 +34,7 @@ func (a *attempts) blame(edge protocol.Edge, err error) {
 
 // stayConnected runs one session after another, and returns why it stopped.
 func (c *Conn) stayConnected(ctx context.Context) error {
-	history := attempts{failures: map[string]int{}}
+	history := attempts{failures: map[string]int{}, likely: likelyEdge(c.client.edges.home)}
 	pause := backoff{limit: c.options.MaxBackoff}
 	for {
 		s, err := c.signIn(ctx, &history)
@@ -46,8 +48,10 @@ func (c *Conn) stayConnected(ctx context.Context) error {
 				clear(history.failures)
 			}
 			// When a good session breaks, the network is as likely at fault as the edge.
-			if !lasted || isRefusal(err) {
+			if isRefusal(err) || !lasted && !errors.Is(err, errNewAddress) {
 				history.blame(s.edge, err)
+			} else {
+				history.likely = s.edge
 			}
 		}
 		if ctx.Err() != nil {
@@ -57,6 +61,11 @@ func (c *Conn) stayConnected(ctx context.Context) error {
 			return final.error
 		}
 		c.disconnected(err)
+		if errors.Is(err, errSilent) || errors.Is(err, errNewAddress) || errors.Is(err, context.DeadlineExceeded) {
+			// Whatever cut this socket off has probably done so to those kept for REST,
+			// and HTTP/2 would go on sending every request for the list down a dead one.
+			c.client.http.CloseIdleConnections()
+		}
 		// A draining edge has spread its clients' leaving, so they need not wait again.
 		elsewhere := protocol.HasCode(err, protocol.CodeShuttingDown) && c.client.edges.hasOthers()
 		if !sleep(ctx, pause.before(err, elsewhere), c.networkChanged) {
@@ -74,19 +83,24 @@ func (c *Conn) signIn(ctx context.Context, history *attempts) (*session, error) 
 	ctx, cancel := context.WithTimeout(ctx, 2*c.options.Patience)
 	defer cancel()
 
-	edge, err := c.client.chooseEdge(ctx, history.failures)
-	if err != nil {
-		return nil, err
-	}
 	transport := c.options.Transport
 	if transport == Auto && history.avoidWebTransport {
 		transport = WebSocket
 	}
-	history.avoidWebTransport = false
-	socket, err := c.client.dial(ctx, edge.Edge, transport)
+	early := c.client.dialEarly(ctx, history.likely, transport)
+	defer early.discard()
+	history.likely = protocol.Edge{}
+	edge, err := c.client.chooseEdge(ctx, history.failures)
 	if err != nil {
-		history.blame(edge.Edge, err)
 		return nil, err
+	}
+	history.avoidWebTransport = false
+	socket := early.take(edge.Edge, transport)
+	if socket == nil {
+		if socket, err = c.client.dial(ctx, edge.Edge, transport); err != nil {
+			history.blame(edge.Edge, err)
+			return nil, err
+		}
 	}
 	s := newSession(c, edge.Edge, socket, token)
 	if err := s.hello(ctx); err != nil {

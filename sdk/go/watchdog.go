@@ -18,7 +18,10 @@ const (
 	slowLinkBytesPerTick = 16 << 10
 )
 
-var errSilent = errors.New("the server has stopped answering")
+var (
+	errSilent     = errors.New("the server has stopped answering")
+	errNewAddress = errors.New("this device's address has changed")
+)
 
 type remedy int
 
@@ -77,16 +80,19 @@ func (s *session) watch(ctx context.Context) error {
 	p := pulse{keepAliveTicks: int(options.KeepAlive / tick)}
 	path, movable := s.socket.(movableSocket)
 	for {
-		changed := false
+		announced := false
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.conn.networkChanged:
-			changed = true
+			announced = true
 		case <-ticker.C:
-			changed = movable && path.routeChanged()
 		}
-		if changed {
+		if rerouted := s.socket.routeChanged(); rerouted || announced {
+			if rerouted && !movable {
+				return errNewAddress
+			}
+			s.conn.client.http.CloseIdleConnections()
 			if movable {
 				if err := s.move(ctx, path, options.Patience); err != nil {
 					return err

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -16,19 +18,31 @@ import (
 // because close ends them.
 type webSocket struct {
 	conn *websocket.Conn
+	// route is zero if it is not known.
+	route route
 	// message is the one being read, or nil between messages.
 	message io.Reader
 }
 
 func dialWebSocket(ctx context.Context, edge protocol.Edge, client *http.Client) (socket, error) {
+	w := new(webSocket)
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		if remote, ok := got.Conn.RemoteAddr().(*net.TCPAddr); ok {
+			w.route, _ = findRoute(remote.AddrPort())
+		}
+	}})
 	//nolint:bodyclose // the library owns the response's body
 	conn, _, err := websocket.Dial(ctx, edge.WebSocketURL, &websocket.DialOptions{HTTPClient: client})
 	if err != nil {
 		return nil, fmt.Errorf("open a WebSocket: %w", err)
 	}
 	conn.SetReadLimit(-1) // messages are streamed, and the session bounds each frame
-	return &webSocket{conn: conn}, nil
+	w.conn = conn
+	return w, nil
 }
+
+// routeChanged overlooks a better route while the old one is there, since TCP cannot move.
+func (w *webSocket) routeChanged() bool { return w.route.routeChanged() && w.route.sourceIsGone() }
 
 // Read ends each message with a newline, which its last frame may lack.
 func (w *webSocket) Read(p []byte) (int, error) {
