@@ -3,21 +3,19 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/coder/websocket"
 
+	"github.com/dunlin-im/dunlin/internal/socketcalls"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -31,62 +29,42 @@ const (
 // cost is what the whole process has spent.
 type cost struct{ allocations, reads, writes float64 }
 
-// costAudience is a channel's members, who read their bare sockets, so that they allocate
-// nothing and know their own system calls.
+func spent() cost {
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return cost{float64(memory.Mallocs), float64(socketcalls.Reads.Load()), float64(socketcalls.Writes.Load())}
+}
+
+// costAudience is a channel's members, who read their bare sockets so as to allocate nothing.
 type costAudience struct {
 	t       *testing.T
-	sockets []syscall.RawConn
+	sockets []net.Conn
 	buffer  []byte
-	reads   int
 }
 
 func (a *costAudience) join(u *user) {
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		socket, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		socket, err := conn.(*net.TCPConn).SyscallConn()
 		a.sockets = append(a.sockets, socket)
-		return conn, errors.Join(err, conn.SetReadDeadline(time.Now().Add(patience)))
+		return socket, socket.SetReadDeadline(time.Now().Add(patience))
 	}
 	u.dialWith(&websocket.DialOptions{HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}}})
 }
 
 // receive returns once each member has had count more messages.
 func (a *costAudience) receive(count int) {
-	var filled int
-	var failure error
-	read := func(fd uintptr) (done bool) {
-		for bytes.Count(a.buffer[:filled], []byte(costText)) < count {
-			a.reads++
-			n, err := syscall.Read(int(fd), a.buffer[filled:])
-			if errors.Is(err, syscall.EAGAIN) {
-				return false
-			}
-			if n <= 0 {
-				failure = errors.Join(errors.New("a member's socket has ended"), err)
-				break
+	for _, socket := range a.sockets {
+		for filled := 0; bytes.Count(a.buffer[:filled], []byte(costText)) < count; {
+			n, err := socket.Read(a.buffer[filled:])
+			if err != nil {
+				a.t.Fatal(err)
 			}
 			filled += n
 		}
-		return true
 	}
-	for _, socket := range a.sockets {
-		filled = 0
-		if err := socket.Read(read); err != nil || failure != nil {
-			a.t.Fatal(errors.Join(err, failure))
-		}
-	}
-}
-
-func (a *costAudience) spent() (c cost) {
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	_, calls, _ := strings.Cut(string(must(os.ReadFile("/proc/self/io"))(a.t)), "syscr:")
-	must(fmt.Sscanf(calls, "%f\nsyscw: %f", &c.reads, &c.writes))(a.t)
-	c.allocations, c.reads = float64(memory.Mallocs), c.reads-float64(a.reads)
-	return c
 }
 
 // wantCost fails if a delivery costs more than the limit, over a load of this many messages.
@@ -94,16 +72,16 @@ func (a *costAudience) wantCost(name string, messages int, limit cost, load func
 	load() // fills the pools and grows the queues
 	var before, after cost
 	most, where := busiestAllocator(func() {
-		before = a.spent()
+		before = spent()
 		load()
-		after = a.spent()
+		after = spent()
 	})
 	deliveries := float64(messages * len(a.sockets))
 	if share := float64(most) / deliveries; share > mostFromOnePlace {
 		a.t.Errorf("%s, a delivery makes %.2f allocations in %s", name, share, where)
 	}
-	if after.writes-before.writes < float64(len(a.sockets)) || most == 0 {
-		a.t.Fatal("the server's writes or allocations are not being counted")
+	if after.writes-before.writes < float64(len(a.sockets)) || after.reads == before.reads || most == 0 {
+		a.t.Fatal("the server's system calls or allocations are not being counted")
 	}
 	got := cost{(after.allocations - before.allocations) / deliveries, (after.reads - before.reads) / deliveries, (after.writes - before.writes) / deliveries}
 	a.t.Logf("%s, a delivery costs %+.3v", name, got)

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dunlin-im/dunlin/internal/socketcalls"
 )
 
 func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
@@ -15,6 +17,7 @@ func closeWrite(fd int) error       { return unix.Shutdown(fd, unix.SHUT_WR) }
 func closeDescriptor(fd int) error  { return unix.Close(fd) }
 
 func readNow(fd int, p []byte) (int, error) {
+	socketcalls.Reads.Add(1)
 	n, errno := transferNow(unix.SYS_RECVFROM, fd, p)
 	switch {
 	case errno == unix.EAGAIN:
@@ -29,6 +32,7 @@ func readNow(fd int, p []byte) (int, error) {
 
 // writeNow returns how much of p the kernel took, which may be nothing.
 func writeNow(fd int, p []byte) (int, error) {
+	socketcalls.Writes.Add(1)
 	n, errno := transferNow(unix.SYS_SENDTO, fd, p)
 	if errno != 0 && errno != unix.EAGAIN {
 		return 0, os.NewSyscallError("write", errno)
