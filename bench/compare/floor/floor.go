@@ -139,7 +139,7 @@ func (s *server) turn(events []unix.EpollEvent) error {
 
 func (s *server) read(c *client) {
 	kept := copy(s.input, c.partial)
-	n, _ := load.Transfer(unix.SYS_READ, c.fd, s.input[kept:])
+	n, _ := load.Transfer(unix.SYS_RECVFROM, c.fd, s.input[kept:])
 	if n == 0 {
 		_ = unix.Close(c.fd) // the client has gone
 		return
@@ -198,7 +198,7 @@ func (s *server) deliver(from *client, frame []byte) {
 // write gives up on an error, which the client then reports as a loss.
 func write(fd int, p []byte) {
 	for len(p) > 0 {
-		n, err := load.Transfer(unix.SYS_WRITE, fd, p)
+		n, err := load.Transfer(unix.SYS_SENDTO, fd, p)
 		if err != nil {
 			return
 		}

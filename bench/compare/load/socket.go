@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Transfer makes a read or write system call without telling Go's scheduler, which costs
+// Transfer makes a recvfrom or sendto system call without telling Go's scheduler, which costs
 // more than a short call does.
 func Transfer(call uintptr, fd int, p []byte) (int, error) {
 	for {
-		n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+		n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), 0, 0, 0)
 		switch errno {
 		case 0:
 			return int(n), nil
@@ -108,7 +108,7 @@ func (s *socket) Write(p []byte) (int, error) {
 }
 
 func (s *socket) flush() error {
-	n, err := Transfer(unix.SYS_WRITE, s.fd, s.unsent)
+	n, err := Transfer(unix.SYS_SENDTO, s.fd, s.unsent)
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
 		return err
 	}
@@ -125,7 +125,7 @@ func (s *socket) receive(out, scratch []byte) (int, error) {
 	if s.tls == nil {
 		scratch = out[:len(scratch)]
 	}
-	n, err := Transfer(unix.SYS_READ, s.fd, scratch)
+	n, err := Transfer(unix.SYS_RECVFROM, s.fd, scratch)
 	switch {
 	case errors.Is(err, unix.EAGAIN):
 		return 0, nil
