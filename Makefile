@@ -75,8 +75,9 @@ fuzz: ## Run each fuzz test for FUZZTIME.
 	done
 
 bench: build ## Compare Dunlin with other servers, on Linux. NATS, CENTRIFUGO and WUKONGIM are paths; BENCHFLAGS=-h lists the options.
-	CGO_ENABLED=0 go -C bench build -o ../bin/ ./compare ./compare/centrifuge
+	CGO_ENABLED=0 go -C bench build -o ../bin/ ./compare ./compare/centrifuge ./transports
 	bin/compare -dunlin bin/dunlin -centrifuge bin/centrifuge -nats "$(NATS)" -centrifugo "$(CENTRIFUGO)" -wukongim "$(WUKONGIM)" $(BENCHFLAGS)
+	$(if $(BENCHFLAGS),,bin/transports -bin bin/dunlin)
 
 CHAT_LOG_PATH = "$(abspath $(or $(LOG),$(error set LOG to a JSON Lines chat log)))"
 
