@@ -117,7 +117,7 @@ func TestWhatIsNotHeldTakesWhatWasWithIt(t *testing.T) {
 func TestAQuietStreamDoesNotWaitOnABusyEdge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := busyPacer()
-		time.Sleep(quietHolds * maxHold)
+		time.Sleep(longestGap)
 		p.writes = busyRate
 		w := p.NewWriter(new(stream), time.Minute, nil)
 		if first, second := add(w, "a"), add(w, "b"); first || !second {

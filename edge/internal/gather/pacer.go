@@ -55,9 +55,10 @@ func (p *Pacer) admit(w *Writer, urgent bool) (held bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.adjustHold(now)
-	quiet, due := now-w.lastAdd >= quietHolds*p.hold, (now + p.hold).Truncate(tick)
+	w.meanGap += (min(now-w.lastAdd, longestGap) - w.meanGap) / gapWeight
 	w.lastAdd = now
-	if urgent || quiet || due <= now {
+	due := (now + p.hold).Truncate(tick)
+	if urgent || w.meanGap >= quietHolds*p.hold || due <= now {
 		p.writes++
 		return false
 	}

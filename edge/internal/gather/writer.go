@@ -14,9 +14,13 @@ const (
 	maxHeldBytes = 16 << 10
 	// maxKeptRuns bounds the list that a writer keeps between holds.
 	maxKeptRuns = 64
-	// quietHolds is how many holds without a frame make a stream quiet. Its next frame
-	// would probably wait alone, so it does not wait.
-	quietHolds = 4
+	// A stream is quiet if its frames come this many holds apart. Its next one would
+	// probably wait alone, so it does not wait.
+	quietHolds = 2
+	// Each gap between frames counts for a quarter of their mean. The longest that counts
+	// is enough to make any stream quiet.
+	gapWeight  = 4
+	longestGap = gapWeight * quietHolds * maxHold
 )
 
 // Writer writes to one stream.
@@ -33,9 +37,9 @@ type Writer struct {
 	heldBytes int
 
 	// The pacer's lock guards these.
-	listed       bool
-	next         *Writer
-	lastAdd, due time.Duration
+	listed                bool
+	next                  *Writer
+	lastAdd, meanGap, due time.Duration
 
 	writing sync.Mutex // held while writing, and taken before mu; guards err
 	err     error
