@@ -1,17 +1,21 @@
 package edge
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/webtransport-go"
 
+	"github.com/dunlin-im/dunlin/edge/internal/gather"
+	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -124,23 +128,27 @@ func TestAClientThatClosesItsSideStillReadsTheReason(t *testing.T) {
 	c.wantClose(protocol.CodeInvalidToken)
 }
 
+type recordedStream struct{ bytes.Buffer }
+
+func (*recordedStream) SetWriteDeadline(time.Time) error { return nil }
+
 func TestABusyEdgeWritesWhatItHoldsBeforeTheClose(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, pinnedWT).start()
-	c, id := f.signIn("alice"), f.core.sessionOf("alice").ID
-	// This writer is given no bytes, so it needs no stream.
-	other := f.server.quic.pacer.NewWriter(nil, patience, nil)
-	for !other.Add(nil, 0) {
-		check(t, other.Flush())
-	}
-	for _, frame := range []string{"first", "second"} {
-		f.core.deliver(frame, id)
-		c.want(frame)
-	}
-	f.core.deliver("last", id)
-	f.server.hub.Disconnect(id, protocol.Errorf(protocol.CodeShuttingDown, "stopping"))
-	c.want("last")
-	c.wantClose(protocol.CodeShuttingDown)
+	synctest.Test(t, func(t *testing.T) {
+		pacer, stream := gather.NewPacer(1), new(recordedStream)
+		c := &webTransport{out: pacer.NewWriter(stream, patience, nil)}
+		for range 2000 {
+			c.out.Add(nil, 0)
+		}
+		time.Sleep(100 * time.Millisecond) // which makes that a high rate
+		held, _ := c.Write(&session.Batch{Runs: [][]byte{[]byte("event\n")}, RunBytes: 6})
+		sent, _ := c.Write(&session.Batch{Runs: [][]byte{[]byte("close\n")}, RunBytes: 6, Close: normalClosure})
+		if !held || sent {
+			t.Fatalf("Write reported %v for an event and %v for the close, which must be drained", held, sent)
+		}
+		if check(t, c.Drain()); stream.String() != "event\nclose\n" {
+			t.Errorf("the stream has %q", stream)
+		}
+	})
 }
 
 func TestQUICKeepsALiveClientAndDropsAVanishedOne(t *testing.T) {
