@@ -14,19 +14,26 @@ const (
 	// Work goes ahead once calm glances outnumber busy ones by calmLead, and a busy
 	// spell can set it back by as much as busyLead.
 	calmLead, busyLead = 3, 25
+	// The wait is this many times shorter while writers only soak up the processors.
+	soakedShortening = 8
 )
 
-// Yield follows a step of long work. It returns when chat can spare the processor, or
-// after longest, so that the work always gets on.
-func (g *Gauge) Yield(ctx context.Context, longest time.Duration) {
+// Yield comes between the steps of long work. It returns true when chat can spare the
+// processor, or false after longest, so that the work always gets on.
+func (g *Gauge) Yield(ctx context.Context, longest time.Duration) (calm bool) {
 	began, written := time.Now(), g.writing.Load()
-	for lead := 0; lead < calmLead && ctx.Err() == nil && time.Since(began) < longest; {
-		if retry.Sleep(ctx, glanceEvery, nil); g.saturated() && !g.mostlyWriting(began, written) {
+	for lead := 0; lead < calmLead; {
+		waited, writing := time.Since(began), g.writing.Load()
+		if ctx.Err() != nil || waited >= longest || waited >= longest/soakedShortening && soaked(waited, writing-written) {
+			return false
+		}
+		if retry.Sleep(ctx, glanceEvery, nil); g.writing.Load() != writing || g.saturated() {
 			lead = max(lead-1, -busyLead)
 		} else {
 			lead++
 		}
 	}
+	return true
 }
 
 // saturated reports whether commands are waiting for the processor. A backlog alone may
@@ -43,9 +50,8 @@ func (g *Gauge) saturated() bool {
 // Wrote notes time that an edge in this process has spent writing to connections.
 func (g *Gauge) Wrote(busy time.Duration) { g.writing.Add(int64(busy)) }
 
-// mostlyWriting reports whether writing has had two thirds of the processors' time since
-// a moment when its total was written. It takes all that is spare, and given less it only
-// puts more in each write.
-func (g *Gauge) mostlyWriting(since time.Time, written int64) bool {
-	return 3*(g.writing.Load()-written) > 2*int64(time.Since(since))*int64(runtime.GOMAXPROCS(0))
+// soaked reports whether writing took two thirds of the processors' time. It takes all that
+// is spare, and given less it only puts more in each write.
+func soaked(wall time.Duration, writing int64) bool {
+	return 3*writing > 2*int64(wall)*int64(runtime.GOMAXPROCS(0))
 }

@@ -28,7 +28,7 @@ func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) e
 			stretches[i].After = min(p.Seq, view.Head.GetSeq())
 		}
 	}
-	b, err := readBatch(ctx, ix.Chat, stretches)
+	b, err := readBatch(ctx, ix.Chat, stretches, awaitRoom(ctx, ix.Load))
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,6 @@ func (ix *Indexer) backfill(ctx context.Context, feed *shard.Feed, p progress) e
 	if err != nil {
 		return err
 	}
-	defer yield(ctx, ix.Load, len(b.changes))
 	b.advance()
 	p.note(stretches, b.changes)
 	return saveProgress(ctx, ix.Registry, feed.Shard(), p)

@@ -172,7 +172,7 @@ func (ix *Indexer) reread(ctx context.Context, id store.ChannelID, d debt) (reac
 		sink = ix.Sink
 	}
 	for s := (shard.Stretch{Channel: id, After: d.After, Through: d.Through}); !finished(&s); s.After = reached {
-		part, err := readChanges(ctx, ix.Chat, s, batchEvents)
+		part, err := readChanges(ctx, ix.Chat, s, awaitRoom(ctx, ix.Load))
 		if err = cmp.Or(err, part.coldFailure); err == nil && len(part.changes) > 0 {
 			err = sink.Publish(ctx, part.changes)
 		}
@@ -180,7 +180,6 @@ func (ix *Indexer) reread(ctx context.Context, id store.ChannelID, d debt) (reac
 			return s.After, err
 		}
 		reached = part.reached
-		yield(ctx, ix.Load, len(part.changes))
 	}
 	return d.Through, nil
 }

@@ -24,8 +24,6 @@ const (
 	// batchInterval is the least time between batches that are not full. Each costs the
 	// engine a write to disk, whatever its size.
 	batchInterval = 150 * time.Millisecond
-	// gatherTime lets shards that were released together bring their next jobs.
-	gatherTime = 3 * time.Millisecond
 	// retryPause follows a failure, and warnInterval separates warnings of the same one.
 	retryPause   = time.Second
 	warnInterval = 5 * time.Minute
@@ -103,10 +101,9 @@ func (ix *Indexer) Publish(ctx context.Context) {
 			}
 		}
 		began := time.Now()
-		retry.Sleep(ctx, gatherTime, nil)
+		room := awaitRoom(ctx, ix.Load) // meanwhile, shards that were released together bring their jobs
 		jobs = gather(jobs, ix.jobs)
-		events, more, err := ix.publishBatch(ctx, jobs)
-		yield(ctx, ix.Load, events)
+		more, err := ix.publishBatch(ctx, jobs, room)
 		if err != nil {
 			ix.backOff(ctx, "index new messages", err)
 			// Whatever failed may not take every batch's room.
@@ -131,23 +128,23 @@ func gather[T any](have []T, from <-chan T) []T {
 	}
 }
 
-func (ix *Indexer) publishBatch(ctx context.Context, jobs []*job) (events int, more bool, err error) {
+func (ix *Indexer) publishBatch(ctx context.Context, jobs []*job, room int) (more bool, err error) {
 	var stretches []*shard.Stretch
 	for _, j := range jobs {
 		stretches = append(stretches, j.stretches...)
 	}
-	b, readErr := readBatch(ctx, ix.Chat, stretches)
+	b, readErr := readBatch(ctx, ix.Chat, stretches, room)
 	if len(b.changes) > 0 {
 		if err := ix.Sink.Publish(ctx, b.changes); err != nil {
-			return 0, true, err
+			return true, err
 		}
 	}
 	if err := ix.oweReads(ctx, b.unread, true); err != nil {
-		return 0, true, err
+		return true, err
 	}
 	b.advance()
-	more = len(b.changes) == batchEvents || slices.ContainsFunc(stretches, func(s *shard.Stretch) bool { return !finished(s) })
-	return len(b.changes), more, readErr
+	more = len(b.changes) == room || slices.ContainsFunc(stretches, func(s *shard.Stretch) bool { return !finished(s) })
+	return more, readErr
 }
 
 // settle reports whether the job has ended.

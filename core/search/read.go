@@ -46,9 +46,9 @@ func finished(s *shard.Stretch) bool { return s.After >= s.Through }
 
 // readBatch returns what it could read even with an error, so that one channel's
 // trouble holds up no other.
-func readBatch(ctx context.Context, from *chat.Service, stretches []*shard.Stretch) (*batch, error) {
+func readBatch(ctx context.Context, from *chat.Service, stretches []*shard.Stretch, events int) (*batch, error) {
 	var limits []int
-	for room := uint64(batchEvents); room > 0 && len(limits) < len(stretches); {
+	for room := uint64(events); room > 0 && len(limits) < len(stretches); {
 		s := stretches[len(limits)]
 		limit := min(s.Through-s.After, room)
 		limits, room = append(limits, int(limit)), room-limit

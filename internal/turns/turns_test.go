@@ -10,12 +10,12 @@ import (
 func TestTurnsFollowWhatOthersTakeWithinBounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const ms = time.Millisecond
-		turn := Plan{Shortest: 2 * ms, Longest: 10 * ms, Ratio: 0.5}.Start()
+		plan, turn := Plan{Shortest: 2 * ms, Longest: 10 * ms, Ratio: 0.5}, Start()
 		others := []time.Duration{8 * ms, 100 * ms, 0, 0}
 		var lengths []time.Duration
 		for len(lengths) < len(others) {
 			time.Sleep(ms)
-			turn.Pass(func(worked time.Duration) {
+			turn.Pass(plan, func(worked time.Duration) {
 				time.Sleep(others[len(lengths)])
 				lengths = append(lengths, worked)
 			})

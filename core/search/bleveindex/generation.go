@@ -31,10 +31,6 @@ const (
 	liveRecord    = "live"
 )
 
-// smallestTier is the messages in a segment of the lowest tier of merging. With Scorch's
-// own, an index of under 20,000 is merged whole after nearly every batch.
-const smallestTier = 100
-
 // batchesFile holds a count of batches that reached the disk. If Scorch cannot load its
 // files it falls back to an earlier state without saying so, which this gives away.
 const batchesFile = "batches"

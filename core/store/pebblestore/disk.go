@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/turns"
 )
 
 const (
@@ -131,7 +132,7 @@ func (d *guardedDisk) openGuarded(open func() (vfs.File, error)) (vfs.File, erro
 func (d *guardedDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := d.openGuarded(func() (vfs.File, error) { return d.FS.Create(name, category) })
 	if err == nil && strings.HasSuffix(name, tableSuffix) {
-		file = &tableFile{file, tableTurns.Start()}
+		file = &tableFile{file, turns.Start()}
 	}
 	return file, err
 }

@@ -1,9 +1,6 @@
 package pebblestore
 
 import (
-	"runtime"
-	"time"
-
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/dunlin-im/dunlin/internal/turns"
@@ -11,18 +8,15 @@ import (
 
 const tableSuffix = ".sst"
 
-// tableTurns give flushes and compactions a fifth of a full processor each. If that is too
-// little, Pebble holds up writes, and they get all of it.
-var tableTurns = turns.Plan{Shortest: time.Millisecond, Longest: 10 * time.Millisecond, Ratio: 0.25}
-
 // tableFile is what a flush or compaction writes. Pebble never yields in one, so on a
-// single processor chat would stall until it ended.
+// single processor chat would stall until it ended. If its share is too little, Pebble
+// holds up writes, and it gets the rest.
 type tableFile struct {
 	vfs.File
 	turn turns.Turn
 }
 
 func (f *tableFile) Write(p []byte) (int, error) {
-	f.turn.Pass(func(time.Duration) { runtime.Gosched() })
+	f.turn.PassInBackground()
 	return f.File.Write(p)
 }

@@ -6,9 +6,13 @@ import (
 	"github.com/dunlin-im/dunlin/internal/turns"
 )
 
-// writerTurns keep a long fan-out from holding up commits and reads on a single
-// processor, and give it half of one that is full.
-var writerTurns = turns.Plan{Shortest: 500 * time.Microsecond, Longest: 10 * time.Millisecond, Ratio: 1}
+// A writer's turns keep a long fan-out from holding up commits and reads on a single
+// processor. They are long while many small channels wait, which shortens the way round them
+// and makes commits fewer and larger. Beside a burst they stay short, for the sake of DMs.
+var (
+	crowdedTurns = turns.Plan{Shortest: 500 * time.Microsecond, Longest: 12 * time.Millisecond, Ratio: 3}
+	usualTurns   = turns.Plan{Shortest: 500 * time.Microsecond, Longest: 2 * time.Millisecond, Ratio: 3}
+)
 
 // runWriter writes to sessions in the order that they became due. There is no
 // timer: an idle writer sends a frame at once, and under load a session gathers
@@ -22,13 +26,17 @@ func (h *Hub) runWriter() {
 		case <-h.stopped:
 			return
 		}
-		turn := writerTurns.Start()
+		turn := turns.Start()
 		for jobs = h.backlog.nextTurn(jobs[:0]); len(jobs) > 0; jobs = h.backlog.nextTurn(jobs[:0]) {
 			for _, job := range jobs {
 				job.session.write(job.lane, &batch)
 			}
+			plan := usualTurns
+			if len(jobs) >= expressPerTurn && jobs[expressPerTurn-1].lane == expressLane {
+				plan = crowdedTurns
+			}
 			clear(jobs)
-			turn.Pass(h.cfg.Yield)
+			turn.Pass(plan, h.cfg.Yield)
 		}
 	}
 }

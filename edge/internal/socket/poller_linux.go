@@ -132,12 +132,12 @@ func (l *loop) run(waited func(time.Duration)) {
 		switch err := l.raw.Read(poll); {
 		case err == nil:
 			l.lap.startRound(len(ready) == pollEvents)
-			turn := readerTurns.Start()
+			turn := turns.Start()
 			for _, event := range ready {
 				if !l.lap.endsAt(event.Fd) {
 					l.serve(event.Fd, buf)
 				}
-				turn.Pass(yield)
+				turn.Pass(readerTurns, yield)
 			}
 			yield(0)
 		case errors.Is(err, os.ErrDeadlineExceeded): // a nudge
