@@ -21,8 +21,6 @@ import (
 	"github.com/dunlin-im/dunlin/tiering/export/manifest"
 )
 
-const pollInterval = 50 * time.Millisecond
-
 func main() { command.Main("export", run) }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
@@ -57,48 +55,15 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	return nil
 }
 
-// await polls until a job has ended, which it must do well.
-func await(ctx context.Context, poll func() (protocol.Job, error)) error {
-	for {
-		job, err := poll()
-		switch {
-		case err != nil || job.State == protocol.JobDone:
-			return err
-		case !job.State.Active():
-			return fmt.Errorf("job %s is %s: %w", job.ID, job.State, job.Error)
-		}
-		if err := command.Sleep(ctx, pollInterval); err != nil {
-			return err
-		}
-	}
-}
-
 func fillCold(ctx context.Context, t *target.Target, corpus slacktest.Corpus, copies int) error {
 	admin, err := t.Client("admin", protocol.RoleAdmin, 0)
 	if err != nil {
 		return err
 	}
-	archive, written := io.Pipe()
-	defer archive.Close()
-	go func() { written.CloseWithError(corpus.WriteExport(written, copies)) }()
-	imported, err := admin.ImportSlack(ctx, archive, dunlin.ImportOptions{})
-	if err == nil {
-		err = await(ctx, func() (protocol.Job, error) {
-			now, err := admin.Import(ctx, imported.ID)
-			return now.Job, err
-		})
+	if _, _, err = target.Import(ctx, admin, corpus, copies); err == nil {
+		_, err = target.Tier(ctx, admin)
 	}
-	if err != nil {
-		return err
-	}
-	pass, err := admin.StartTieringRun(ctx)
-	if err != nil {
-		return err
-	}
-	return await(ctx, func() (protocol.Job, error) {
-		now, err := admin.TieringRun(ctx, pass.ID)
-		return now.Job, err
-	})
+	return err
 }
 
 func measureExport(ctx context.Context, t *target.Target, format protocol.ExportFormat, messages int64, out io.Writer) error {
@@ -109,13 +74,7 @@ func measureExport(ctx context.Context, t *target.Target, format protocol.Export
 		return err
 	}
 	before, beforeErr := measure.CPUTime(server.PID())
-	export, err := counsel.CreateExport(ctx, protocol.ExportRequest{Format: format})
-	if err == nil {
-		err = await(ctx, func() (_ protocol.Job, err error) {
-			export, err = counsel.Export(ctx, export.ID)
-			return export.Job, err
-		})
-	}
+	export, err := target.Export(ctx, counsel, format)
 	after, afterErr := measure.CPUTime(server.PID())
 	if err := errors.Join(err, beforeErr, afterErr); err != nil {
 		return err

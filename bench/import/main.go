@@ -7,18 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
-	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
 	"github.com/dunlin-im/dunlin/bench/internal/measure"
 	"github.com/dunlin-im/dunlin/bench/internal/target"
 	"github.com/dunlin-im/dunlin/core/slack/slacktest"
 	"github.com/dunlin-im/dunlin/protocol"
-	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
-
-const pollInterval = 50 * time.Millisecond
 
 func main() { command.Main("import", run) }
 
@@ -46,32 +41,16 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 }
 
 func measureImport(ctx context.Context, t *target.Target, corpus slacktest.Corpus, copies int, out io.Writer) error {
-	archive, err := os.CreateTemp("", "dunlin-export-")
+	admin, err := t.Client("admin", protocol.RoleAdmin, 0)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(archive.Name())
-	defer archive.Close()
-	writeErr := corpus.WriteExport(archive, copies)
-	size, seekErr := archive.Seek(0, io.SeekCurrent)
-	admin, err := t.Client("admin", protocol.RoleAdmin, 0)
-	if err := errors.Join(writeErr, seekErr, err); err != nil {
-		return err
-	}
-	began := time.Now()
-	job, err := admin.ImportSlack(ctx, io.NewSectionReader(archive, 0, size), dunlin.ImportOptions{})
-	for err == nil && job.State.Active() {
-		time.Sleep(pollInterval)
-		job, err = admin.Import(ctx, job.ID)
-	}
-	took, messages := time.Since(began), int64(copies*corpus.Messages())
+	size, took, err := target.Import(ctx, admin, corpus, copies)
+	messages := copies * corpus.Messages()
 	cpu, cpuErr := measure.CPUTime(t.Cores[0].PID())
 	peak, peakErr := measure.PeakMemory(t.Cores[0].PID())
 	if err := errors.Join(err, cpuErr, peakErr); err != nil {
 		return err
-	}
-	if job.State != protocol.JobDone || job.Report.Messages+job.Report.Replies != messages {
-		return fmt.Errorf("the import of %d messages is %s (%w), with the report %+v", messages, job.State, job.Error, job.Report)
 	}
 	_, err = fmt.Fprintf(out, "| %d | %d MiB | %.1f s | %.0f | %.0f | %d MiB |\n", messages, size>>20, took.Seconds(), float64(messages)/took.Seconds(), float64(messages)/cpu.Seconds(), peak>>20)
 	return err

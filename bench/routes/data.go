@@ -51,16 +51,21 @@ func message(channelID string) protocol.SendRequest {
 	return protocol.SendRequest{ChannelID: channelID, Text: strings.Repeat("words ", 33)}
 }
 
-func fill(ctx context.Context, t *target.Target, s size) (*dataSet, error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
+func newDataSet(t *target.Target, s size) (*dataSet, error) {
 	d := &dataSet{size: s, target: t, users: target.Users(s.members), starts: map[string]uint64{}}
 	var errs [4]error
 	d.admin, errs[0] = t.Client("admin", protocol.RoleAdmin, 0)
 	d.writer, errs[1] = t.Client("writer", protocol.RoleMember, 0)
 	d.reader, errs[2] = t.Client("reader", protocol.RoleMember, 0)
 	d.historian, errs[3] = t.Client("historian", protocol.RoleMember, 0)
-	if err := errors.Join(errs[:]...); err != nil {
+	return d, errors.Join(errs[:]...)
+}
+
+func fill(ctx context.Context, t *target.Target, s size) (*dataSet, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	d, err := newDataSet(t, s)
+	if err != nil {
 		return nil, err
 	}
 	// Without the wait, a small set could be read from its shards' memory and a large one from storage.
@@ -79,6 +84,10 @@ func (d *dataSet) createChannels(ctx context.Context) error {
 	if err := d.createCrowd(ctx, crowd); err != nil {
 		return err
 	}
+	return d.createSmall(ctx)
+}
+
+func (d *dataSet) createSmall(ctx context.Context) error {
 	created := make([]protocol.Channel, d.channels)
 	err := command.Each(ctx, d.channels, setupCalls, func(ctx context.Context, i int) (err error) {
 		created[i], err = d.create(ctx, fmt.Sprintf("small-%d", i), protocol.KindGroup, "reader")

@@ -3,6 +3,10 @@
 // measures what must not grow with the data, and prints each figure beside its target.
 //
 //	go run ./routes -bin PATH_TO_DUNLIN [-cluster] [-only PART] [-shrink N]
+//
+// Given a JSON Lines chat log, it instead imports that and times calls and jobs on it.
+//
+//	go run ./routes -bin PATH_TO_DUNLIN [-search-server PRODUCT] [-times N] [-page SCRIPT] -log LOG
 package main
 
 import (
@@ -49,12 +53,20 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.IntVar(&small.members, "members", 1000, "the small set's members of one channel")
 	only := flags.String("only", "", "run one `part`: "+strings.Join(partNames(), ", "))
 	shrink := flags.Int("shrink", 1, "divide the sizes of every part but routes by this, for a quick run")
+	var log logRun
+	flags.StringVar(&log.path, "log", "", "time calls and jobs on this chat log's `file`, and nothing else")
+	flags.IntVar(&log.times, "times", 1, "import the log so many times over")
+	flags.StringVar(&log.pageScript, "page", "", "the path of web/first-load.js, to time the chat page too")
+	flags.StringVar(&log.skip, "skip", "", "leave out the log's rows that match this `pattern`; later rows may need them")
 	_ = flags.Parse(args) // it exits on an error
 	if flags.NArg() > 0 || *samples < 1 || small.channels < 1 || min(small.messages, small.members) < 2*(*samples) {
 		return errors.New("there are no arguments but flags; -samples and -channels must be above zero, and -messages and -members at least twice -samples")
 	}
 	if *shrink < 1 || *shrink > mostShrink || (*only != "" && !slices.Contains(partNames(), *only)) {
 		return fmt.Errorf("-shrink must be from 1 to %d, and -only one of %s", mostShrink, strings.Join(partNames(), ", "))
+	}
+	if log.path != "" {
+		return log.run(ctx, options, *samples, out)
 	}
 	if *only == "" || *only == routesPart {
 		if err := compareRoutes(ctx, options, small, *samples, out); err != nil {
@@ -89,25 +101,13 @@ func compareRoutes(ctx context.Context, options target.Options, small size, samp
 	return nil
 }
 
-// timeRoutes calls each route a few times unmeasured, unless it is heavy, and then times it.
-func timeRoutes(ctx context.Context, routes []route, samples int) ([]timing, error) {
-	var timings []timing
+func timeRoutes(ctx context.Context, routes []route, samples int) (timings []timing, _ error) {
 	for _, r := range routes {
-		unmeasured, measured := samples/4, samples
-		if r.heavy {
-			unmeasured, measured = 0, max(samples/heavyShare, minSamples)
+		measured, err := r.sample(ctx, samples)
+		if err != nil {
+			return nil, err
 		}
-		t := timing{name: r.name}
-		for i := range unmeasured + measured {
-			took, err := r.time(ctx, i)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", r.name, err)
-			}
-			if i >= unmeasured {
-				t.samples = append(t.samples, took)
-			}
-		}
-		timings = append(timings, t)
+		timings = append(timings, timing{r.name, measured})
 	}
 	return timings, nil
 }

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/dunlin-im/dunlin/bench/internal/measure"
 	"github.com/dunlin-im/dunlin/bench/internal/wire"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
@@ -16,10 +17,29 @@ type call func(ctx context.Context, i int) error
 
 // route is one row of the table.
 type route struct {
-	name  string
-	heavy bool
+	name        string
+	heavy, once bool
 	// prepare, if set, runs before each call and is not timed.
 	prepare, call call
+}
+
+// sample calls the route a few times unmeasured, unless it is heavy or can be done only
+// once, and then times it.
+func (r route) sample(ctx context.Context, count int) (samples measure.Latencies, _ error) {
+	unmeasured := count / 4
+	if r.once {
+		unmeasured, count = 0, 1
+	} else if r.heavy {
+		unmeasured, count = 0, max(count/heavyShare, minSamples)
+	}
+	for i := range unmeasured + count {
+		took, err := r.time(ctx, i)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", r.name, err)
+		}
+		samples = append(samples, took)
+	}
+	return samples[unmeasured:], nil
 }
 
 func (r route) time(ctx context.Context, i int) (time.Duration, error) {
@@ -82,7 +102,6 @@ func (d *dataSet) writes() []route {
 	send := func(channelID string) call {
 		return func(ctx context.Context, _ int) error { return errOf(d.writer.Send(ctx, message(channelID))) }
 	}
-	core := d.target.Cores[0]
 	return []route{
 		{name: "send to the long channel", call: send(long)},
 		{name: "send to the channel of many members", call: send(crowd)},
@@ -103,15 +122,20 @@ func (d *dataSet) writes() []route {
 		{name: "create a channel and add many members", heavy: true, call: func(ctx context.Context, i int) error {
 			return d.createCrowd(ctx, fmt.Sprintf("crowd-%d", i))
 		}},
-		{
-			name: "start after `kill -9`, until a send is stored", heavy: true,
-			prepare: func(context.Context, int) error { return core.Kill() },
-			call: func(ctx context.Context, i int) error {
-				if err := d.target.Revive(ctx, core); err != nil {
-					return err
-				}
-				return send(long)(ctx, i)
-			},
+		d.crash(long),
+	}
+}
+
+func (d *dataSet) crash(channelID string) route {
+	core := d.target.Cores[0]
+	return route{
+		name: "start after `kill -9`, until a send is stored", heavy: true,
+		prepare: func(context.Context, int) error { return core.Kill() },
+		call: func(ctx context.Context, _ int) error {
+			if err := d.target.Revive(ctx, core); err != nil {
+				return err
+			}
+			return errOf(d.writer.Send(ctx, message(channelID)))
 		},
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/dunlin-im/dunlin/bench/internal/command"
@@ -22,10 +21,7 @@ import (
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
-const (
-	pollInterval = 5 * time.Millisecond
-	idlePasses   = 50
-)
+const idlePasses = 50
 
 func main() { command.Main("tiering", run) }
 
@@ -73,7 +69,10 @@ func (f *figures) measure(ctx context.Context, t *target.Target, corpus slacktes
 	}
 	server, data := t.Cores[0], datadir.Dir(t.Data)
 	for _, step := range []func() error{
-		func() error { return load(ctx, admin, corpus, copies) },
+		func() error {
+			_, _, err := target.Import(ctx, admin, corpus, copies)
+			return err
+		},
 		func() error { return t.AwaitHistory(ctx) },
 		func() error {
 			report, err := admin.Storage(ctx)
@@ -97,39 +96,10 @@ func (f *figures) measure(ctx context.Context, t *target.Target, corpus slacktes
 	return nil
 }
 
-func load(ctx context.Context, admin *dunlin.Client, corpus slacktest.Corpus, copies int) error {
-	archive, err := os.CreateTemp("", "dunlin-export-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(archive.Name())
-	defer archive.Close()
-	writeErr := corpus.WriteExport(archive, copies)
-	size, seekErr := archive.Seek(0, io.SeekCurrent)
-	if err := errors.Join(writeErr, seekErr); err != nil {
-		return err
-	}
-	job, err := admin.ImportSlack(ctx, io.NewSectionReader(archive, 0, size), dunlin.ImportOptions{})
-	for err == nil && job.State.Active() {
-		if err = command.Sleep(ctx, 20*pollInterval); err == nil {
-			job, err = admin.Import(ctx, job.ID)
-		}
-	}
-	return err
-}
-
 // timedPass returns a pass's counts, and the time and the processor time that it took.
 func timedPass(ctx context.Context, admin *dunlin.Client, pid int) (_ protocol.TieringCounts, took, cpu time.Duration, _ error) {
 	before, beforeErr := measure.CPUTime(pid)
-	pass, err := admin.StartTieringRun(ctx)
-	for polls := 1; err == nil && pass.State.Active(); polls++ {
-		if err = command.Sleep(ctx, time.Duration(min(polls, 20))*pollInterval); err == nil {
-			pass, err = admin.TieringRun(ctx, pass.ID)
-		}
-	}
-	if err == nil && pass.State != protocol.JobDone {
-		err = fmt.Errorf("the pass is %s: %w", pass.State, pass.Error)
-	}
+	pass, err := target.Tier(ctx, admin)
 	after, afterErr := measure.CPUTime(pid)
 	return pass.Result, pass.FinishedTS.Time().Sub(pass.CreatedTS.Time()), after - before, errors.Join(err, beforeErr, afterErr)
 }
