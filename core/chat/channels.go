@@ -50,21 +50,6 @@ func (s *Service) DeleteChannel(ctx context.Context, c channel.Caller, channelID
 	return &protocol.ChannelDeleted{ChannelID: channelID, Seq: result.Seq}, err
 }
 
-// Channels returns a page of the caller's channels, latest activity first.
-func (s *Service) Channels(ctx context.Context, c channel.Caller, withHidden bool, page Page) (*protocol.ChannelPage, error) {
-	after, err := page.start()
-	if err != nil {
-		return nil, err
-	}
-	views, missing, err := s.Memberships(ctx, c.Workspace, channel.Query{User: c.User, Brief: true})
-	if err != nil {
-		return nil, err
-	}
-	views = slices.DeleteFunc(views, func(v *channel.View) bool { return !withHidden && v.Preferences(0).Hidden })
-	activity := func(v *channel.View) cursor { return cursor{number: uint64(v.Head.Ts), text: v.ID.ID} }
-	return s.channelPage(ctx, c, latestFirst(views, activity, after), page.limit(protocol.MaxPageItems), activity, missing)
-}
-
 // Browse returns a page of the workspace's public channels, by id, whose name or id
 // holds query.
 func (s *Service) Browse(ctx context.Context, c channel.Caller, query string, page Page) (*protocol.ChannelPage, error) {

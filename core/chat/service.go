@@ -38,7 +38,8 @@ type Service struct {
 	// Copies are what other features keep of a channel's events.
 	Copies []Copies
 
-	lanes lanes
+	lanes    lanes
+	listings listings
 }
 
 // People is what chat needs to know of users.
