@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// syncViews is how many channels a page of a sync reads side by side, and
-	// firstReadBytes how much of each. Most have missed less than that.
+	// syncViews is the most channels that a page of a sync reads side by side, and
+	// firstReadBytes the least that it asks of each. Most have missed less than that.
 	syncViews      = 128
 	firstReadBytes = 16 << 10
 	// receiptSlack covers receipts still being committed when a sync began, and
@@ -35,6 +35,9 @@ type Sync struct {
 	// left is what remains of the first of them, once it is begun. It ends at the head
 	// of that moment, so that a busy channel cannot keep a sync going.
 	left span
+	// usualBytes is the room that each of the channels last read took. What is read and does
+	// not fit is thrown away, so no more are read than would fit at that size.
+	usualBytes int
 }
 
 // Done reports whether the last page has been made.
@@ -81,21 +84,9 @@ type syncPart struct {
 // left of the sync. Each page checks membership afresh.
 func (s *Service) NextPage(ctx context.Context, c channel.Caller, sync Sync, id *int64) (frames []byte, rest Sync, err error) {
 	p := &syncPage{Sync: sync, caller: c, since: max(0, sync.request.Since-receiptSlack)}
-	var parts []syncPart
 	for !p.Done() && p.room() > 0 {
-		if len(parts) == 0 {
-			if parts, err = s.readParts(ctx, p); err != nil {
-				return nil, sync, err
-			}
-		}
-		part := &parts[0]
-		if p.add(part) {
-			parts, p.channels, p.left = parts[1:], p.channels[1:], span{}
-		} else if p.left = part.span; p.room() > 0 {
-			part.span.maxBytes = p.room()
-			if err = s.readPart(ctx, c, part); err != nil {
-				return nil, sync, err
-			}
+		if err := s.addNext(ctx, p); err != nil {
+			return nil, sync, err
 		}
 	}
 	p.synced.Header = protocol.Header{Type: protocol.TypeSynced, ID: id}
@@ -103,9 +94,28 @@ func (s *Service) NextPage(ctx context.Context, c channel.Caller, sync Sync, id 
 	return fanout.AppendFrame(p.frames, &p.synced), p.Sync, nil
 }
 
+// addNext reads some channels, and adds as much of them as fits.
+func (s *Service) addNext(ctx context.Context, p *syncPage) error {
+	parts, err := s.readParts(ctx, p)
+	room, covered, resumed := p.room(), 0, p.left != span{}
+	for err == nil && covered < len(parts) && p.room() > 0 {
+		part := &parts[covered]
+		if p.add(part) {
+			covered, p.channels, p.left = covered+1, p.channels[1:], span{}
+		} else if p.left = part.span; p.room() > 0 {
+			part.span.maxBytes = p.room()
+			err = s.readPart(ctx, p.caller, part)
+		}
+	}
+	if !resumed {
+		p.usualBytes = (room - p.room()) / max(covered, 1)
+	}
+	return err
+}
+
 // readParts reads the next channels side by side, or alone one that is begun.
 func (s *Service) readParts(ctx context.Context, p *syncPage) ([]syncPart, error) {
-	begun, ids := p.left != span{}, p.channels[:min(len(p.channels), syncViews)]
+	begun, ids := p.left != span{}, p.channels[:min(len(p.channels), syncViews, p.room()/max(p.usualBytes, 1)+1)]
 	if begun {
 		ids = ids[:1]
 	}
@@ -125,7 +135,7 @@ func (s *Service) readParts(ctx context.Context, p *syncPage) ([]syncPart, error
 			return part, err
 		}
 		if part.span = p.left; !begun {
-			part.span = span{after: cursor, through: view.Head.Seq, limit: protocol.MaxPageItems, maxBytes: firstReadBytes}
+			part.span = span{after: cursor, through: view.Head.Seq, limit: protocol.MaxPageItems, maxBytes: max(firstReadBytes, min(p.usualBytes, p.room()))}
 			if most := p.request.MaxPerChannel; most > 0 && most < view.Head.Seq {
 				part.span.skipThrough = view.Head.Seq - most
 			}
