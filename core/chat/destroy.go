@@ -117,45 +117,6 @@ func (s *Service) batchOf(ctx context.Context, h history.Reader, events []*store
 	return batch, err
 }
 
-// Stays returns the times in a channel of some users, or for nil of everyone who has ever
-// been in it.
-func (s *Service) Stays(ctx context.Context, view *channel.View, users map[string]bool) (map[string][]*store.Stay, error) {
-	// Members come first, so that one who leaves meanwhile is found twice rather than never.
-	stays := make(map[string][]*store.Stay)
-	const page = 5000
-	for after, more := "", true; more; {
-		members, err := s.Backend.Members(ctx, view.ID, after, page)
-		if err != nil {
-			return nil, err
-		}
-		for _, member := range members {
-			if after = member.UserId; users == nil || users[after] {
-				stays[after] = []*store.Stay{channel.OpenStay(member)}
-			}
-		}
-		more = len(members) == page
-	}
-	now, err := s.SystemView(ctx, view.ID)
-	if err != nil {
-		return nil, err
-	}
-	ended, err := s.History(now).EndedStays(ctx, users)
-	for user, past := range ended {
-		open := slices.DeleteFunc(stays[user], func(open *store.Stay) bool { return open.JoinedSeq <= past[len(past)-1].JoinedSeq })
-		stays[user] = append(past, open...)
-	}
-	return stays, err
-}
-
-// Judge returns a policy as it bears on a view's channel. Only the owner's verdict binds.
-func (s *Service) Judge(ctx context.Context, view *channel.View, p *policy.Policy) (_ *policy.Judge, err error) {
-	var stays map[string][]*store.Stay
-	if custodians := p.Custodians(); custodians != nil {
-		stays, err = s.Stays(ctx, view, custodians)
-	}
-	return p.Judge(channel.KindOf(view.Info), view.ID.ID, func(user string) []*store.Stay { return stays[user] }), err
-}
-
 // Scrub erases the first of some events that lie in one place, and returns how many. They
 // ascend, were read through the view, and are allowed by p; see [channel.Scrub].
 func (s *Service) Scrub(ctx context.Context, view *channel.View, p *policy.Policy, cause policy.Cause, events []*store.Event) (count int, err error) {

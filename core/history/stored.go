@@ -110,6 +110,9 @@ func (h Reader) EndedStays(ctx context.Context, users map[string]bool) (map[stri
 // Custody returns what a command that destroys under a policy must bring.
 func (h Reader) Custody(ctx context.Context, p *policy.Policy) (custody channel.Custody, err error) {
 	custody = channel.Custody{Revision: p.OrDefault().Revision, Leaves: h.View.Head.Leaves}
+	if custody.Leaves == 0 {
+		return custody, nil
+	}
 	if custodians := p.Custodians(); custodians != nil {
 		custody.Ended, err = h.EndedStays(ctx, custodians)
 	}
