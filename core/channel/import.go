@@ -78,6 +78,8 @@ func (*Import) Keys() Keys { return Keys{} }
 // Indexed implements [Command]. It can change who is in the channel.
 func (*Import) Indexed() bool { return true }
 
+func (*Import) maintains() {}
+
 // importing is an [Import] with all that it has read.
 type importing struct {
 	*Tx

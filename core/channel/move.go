@@ -20,7 +20,7 @@ func (*maintenance) Indexed() bool { return true }
 
 func (*maintenance) maintains() {}
 
-// Maintains reports whether a command only moves history about.
+// Maintains reports whether a command only brings history in, or moves it about.
 func Maintains(command Command) bool {
 	_, ok := command.(interface{ maintains() })
 	return ok

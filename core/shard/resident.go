@@ -57,6 +57,8 @@ func (s *shard) enqueue(r *Request) {
 	}
 	if r.tick, r.arrival = s.ticks, s.meter.arrived(); !channel.Maintains(r.Command) {
 		ch.usedTick = s.ticks
+	} else {
+		ch.usedTick = max(ch.usedTick, s.ticks-idleTicks+visitTicks)
 	}
 	ch.waiting = append(ch.waiting, r)
 	s.schedule(ch)
@@ -154,6 +156,7 @@ func (s *shard) projected(p *store.Projection) {
 			s.answer(&held.reply)
 			s.out.Announce(s.Directory, &ch.audience, held.tx)
 			s.unblock(ch)
+			s.trimFacts(ch)
 		}
 	}
 }

@@ -31,8 +31,9 @@ const (
 	tickInterval = time.Second
 	// patienceTicks is how long a request waits for storage before it is refused.
 	patienceTicks = 5
-	// idleTicks is how long an unused channel stays in memory.
-	idleTicks = 300
+	// idleTicks is how long an unused channel stays in memory, and visitTicks one that
+	// only an import or the mover has used: they pass through a whole workspace.
+	idleTicks, visitTicks = 300, 2
 	// maxFetches bounds a shard's loads and key lookups in flight.
 	maxFetches = 16
 )
@@ -240,7 +241,7 @@ func (s *shard) tick() {
 	}
 	s.refuseHeld(slow, s.ticks-patienceTicks-1)
 	s.refuseWaiting(slow, s.ticks-patienceTicks-1)
-	if s.ticks%(idleTicks/10) == 0 {
+	if s.ticks%visitTicks == 0 {
 		for _, ch := range s.channels {
 			if s.ticks-ch.usedTick >= idleTicks {
 				s.evict(ch)

@@ -369,6 +369,31 @@ func TestFreshKeysCostNoReadAndIdleChannelsLeaveMemory(t *testing.T) {
 	})
 }
 
+func TestAnImportLeavesNothingInMemory(t *testing.T) {
+	withRig(t, func(r *rig) {
+		t, users := r.t, make([]string, 500)
+		for i := range users {
+			users[i] = fmt.Sprint("user", i)
+		}
+		command := &channel.Import{
+			Caller: channel.System("w"), Source: "old", Info: &store.Info{Kind: string(protocol.KindPublic), CreatedTs: 1},
+			Entries: []channel.ImportEntry{{Act: channel.ImportJoin, Users: users}},
+		}
+		_, err := r.submit("old", command).Wait(t.Context())
+		check(t, err)
+		synctest.Wait()
+		id := store.ChannelID{Workspace: "w", ID: "old"}
+		s, err := r.shardOf(id)
+		check(t, err)
+		if bytes := s.channels[id].Facts.Bytes(); bytes > restingFactBytes {
+			t.Errorf("the channel keeps %d bytes of facts", bytes)
+		}
+		if elapse(3 * visitTicks * tickInterval); s.channels[id] != nil {
+			t.Error("the channel is still in memory")
+		}
+	})
+}
+
 func TestNewerCommitIsRefused(t *testing.T) {
 	record, err := (&store.Commit{Version: store.FormatVersion + 1}).MarshalVT()
 	check(t, err)
