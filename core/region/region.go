@@ -54,20 +54,41 @@ func (r *Region) Tenants(ctx context.Context, shard int) (map[string]*store.Usag
 	return tenants, err
 }
 
-// Channels returns the ids of all of a workspace's channels in a shard, deleted ones too, sorted.
-func (r *Region) Channels(ctx context.Context, shard int, workspace string) (ids []string, _ error) {
-	const page = 2000
-	for rows := (store.RowRange{From: workspace + "\x00", Before: workspace + "\x01", Limit: page}); ; {
-		entries, err := r.Store.ScanRows(ctx, store.ShardChannels(shard), rows)
+// channelPage is how many of a shard's channels are listed at once.
+const channelPage = 500
+
+// EachChannels visits the ids of all of a workspace's channels, deleted ones too, in order
+// and some at a time.
+func (r *Region) EachChannels(ctx context.Context, workspace string, visit func(ids []string) error) error {
+	shards := make([]int, r.Shards)
+	for i := range shards {
+		shards[i] = i
+	}
+	for rows := (store.RowRange{From: workspace + "\x00", Before: workspace + "\x01", Limit: channelPage}); ; {
+		pages, err := chat.Each(ctx, shards, func(ctx context.Context, shard int) ([]*store.Entry, error) {
+			return r.Store.ScanRows(ctx, store.ShardChannels(shard), rows)
+		})
 		if err != nil {
-			return nil, fmt.Errorf("list the channels of shard %d: %w", shard, err)
+			return fmt.Errorf("list the workspace's channels: %w", err)
 		}
-		for _, entry := range entries {
-			ids, rows.From = append(ids, store.ChannelNamed(entry.Name).ID), string(entry.Name)+"\x00"
+		// The order is known only up to where the first of the full pages ends.
+		known := rows.Before
+		for _, page := range pages {
+			if len(page) == channelPage {
+				known = min(known, string(page[channelPage-1].Name)+"\x00")
+			}
 		}
-		if len(entries) < page {
-			return ids, nil
+		var ids []string
+		for _, entry := range slices.Concat(pages...) {
+			if string(entry.Name) < known {
+				ids = append(ids, store.ChannelNamed(entry.Name).ID)
+			}
 		}
+		slices.Sort(ids)
+		if err := visit(ids); err != nil || known == rows.Before {
+			return err
+		}
+		rows.From = known
 	}
 }
 

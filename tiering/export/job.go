@@ -22,13 +22,14 @@ const (
 // checkpoint is the parts that are stored, and where the next begins.
 type checkpoint struct {
 	Written protocol.ManifestRegion `json:"written"`
-	// List numbers the list of channels that Channel is in, and Seq is its first event that
+	// Channels go in order of id, as they lie in cold files. Seq is Channel's first event that
 	// no part accounts for.
-	List    int    `json:"list"`
 	Channel string `json:"channel"`
 	Seq     uint64 `json:"seq"`
 	// Begun is set if some of Channel's events have been exported.
 	Begun bool `json:"begun"`
+	// Ended is set once every channel is accounted for.
+	Ended bool `json:"ended"`
 }
 
 // job is one attempt at a region's share of an export.
@@ -62,35 +63,38 @@ func (e Exporter) newJob(run *jobs.Run) (*job, error) {
 
 func (j *job) run(ctx context.Context) error {
 	defer j.discardPart()
-	lists, list, err := j.channelLists(ctx)
-	for i := 0; i < lists && err == nil; i++ {
-		var ids []string
-		ids, err = list(i)
-		if j.progress.Total += int64(len(ids)); i < j.at.List {
-			j.progress.Done = j.progress.Total
-		}
+	if j.at.Ended {
+		return nil
+	}
+	each, err := j.channels(ctx)
+	if err == nil {
+		err = each(ctx, func(ids []string) error {
+			j.progress.Total += int64(len(ids))
+			return nil
+		})
 	}
 	if err == nil && j.at.Written.Parts == 0 {
 		err = j.beginFirstPart(ctx)
 	}
-	for err == nil && j.at.List < lists {
-		var ids []string
-		if ids, err = list(j.at.List); err == nil {
-			err = j.exportList(ctx, ids)
-		}
-		j.at = checkpoint{Written: j.at.Written, List: j.at.List + 1}
+	if err == nil {
+		err = each(ctx, func(ids []string) error { return j.exportList(ctx, ids) })
 	}
 	if err != nil {
 		return err
 	}
+	j.at = checkpoint{Written: j.at.Written, Ended: true}
 	return j.endPart(ctx)
 }
 
-// channelLists returns how many sorted lists the channels that may matter are in, and how to
-// read one. A whole workspace has one for each shard, so that no list is huge.
-func (j *job) channelLists(ctx context.Context) (count int, list func(int) ([]string, error), _ error) {
+// eachList visits some channels' ids in order, a list at a time, so that none is huge.
+type eachList func(ctx context.Context, visit func(ids []string) error) error
+
+// channels returns those that may matter.
+func (j *job) channels(ctx context.Context) (eachList, error) {
 	if j.All {
-		return j.Region.Shards, func(shard int) ([]string, error) { return j.Region.Channels(ctx, shard, j.lease.Workspace) }, j.Region.Flush(ctx)
+		return func(ctx context.Context, visit func([]string) error) error {
+			return j.Region.EachChannels(ctx, j.lease.Workspace, visit)
+		}, j.Region.Flush(ctx)
 	}
 	ids := make(map[string]bool)
 	for _, id := range j.Channels {
@@ -99,14 +103,14 @@ func (j *job) channelLists(ctx context.Context) (count int, list func(int) ([]st
 	for user := range j.custodians {
 		theirs, err := j.Region.ChannelsOf(ctx, j.lease.Workspace, user)
 		if err != nil {
-			return 0, nil, err
+			return nil, err
 		}
 		for _, id := range theirs {
 			ids[id] = true
 		}
 	}
 	sorted := slices.Sorted(maps.Keys(ids))
-	return 1, func(int) ([]string, error) { return sorted, nil }, nil
+	return func(_ context.Context, visit func([]string) error) error { return visit(sorted) }, nil
 }
 
 func (j *job) exportList(ctx context.Context, ids []string) error {

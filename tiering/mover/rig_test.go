@@ -247,21 +247,24 @@ func (r *rig) wantTidy() {
 	r.t.Helper()
 	ctx, want, usage := r.t.Context(), map[row]int{}, new(store.Usage)
 	check(r.t, r.Flush(ctx))
-	for number := range r.Shards {
-		for _, id := range must(r.Channels(ctx, number, r.workspace))(r.t) {
-			view := r.view(id)
-			for left := (store.Range{From: 1, Through: view.Head.Seq, Limit: math.MaxInt, MaxBytes: math.MaxInt}); !left.Done(); {
-				for _, event := range must(r.Chat.History(view).Stored(ctx, &left))(r.t) {
-					if event.Seq > view.Marks.ColdThrough() {
-						usage.CountHot(event, 1)
-						continue
-					}
-					if want[row{id, int64(event.Seq), event.Text}] = 1; event.IsPost() {
-						usage.ColdMessages++
-					}
-					if hot := must(r.Store.EventsAt(ctx, view.ID, event.Bucket, []uint64{event.Seq}))(r.t); len(hot) > 0 {
-						r.t.Fatalf("in workspace %s, seq %d of %s is both cold and hot", r.workspace, event.Seq, id)
-					}
+	var ids []string
+	check(r.t, r.EachChannels(ctx, r.workspace, func(some []string) error {
+		ids = append(ids, some...)
+		return nil
+	}))
+	for _, id := range ids {
+		view := r.view(id)
+		for left := (store.Range{From: 1, Through: view.Head.Seq, Limit: math.MaxInt, MaxBytes: math.MaxInt}); !left.Done(); {
+			for _, event := range must(r.Chat.History(view).Stored(ctx, &left))(r.t) {
+				if event.Seq > view.Marks.ColdThrough() {
+					usage.CountHot(event, 1)
+					continue
+				}
+				if want[row{id, int64(event.Seq), event.Text}] = 1; event.IsPost() {
+					usage.ColdMessages++
+				}
+				if hot := must(r.Store.EventsAt(ctx, view.ID, event.Bucket, []uint64{event.Seq}))(r.t); len(hot) > 0 {
+					r.t.Fatalf("in workspace %s, seq %d of %s is both cold and hot", r.workspace, event.Seq, id)
 				}
 			}
 		}
