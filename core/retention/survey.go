@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/history"
@@ -24,6 +26,7 @@ const (
 	surveyTime    = 8 * time.Second
 	shardChannels = 5000
 	viewsAtOnce   = 256
+	shardsAtOnce  = 8
 )
 
 // survey asks what is due in one region under a policy.
@@ -46,10 +49,24 @@ func Serve(r *region.Region) {
 		}
 		limited, cancel := context.WithTimeout(ctx, surveyTime)
 		defer cancel()
-		for shard := 0; shard < r.Shards && limited.Err() == nil; shard++ {
-			if err := s.countShard(limited, shard); err != nil && limited.Err() == nil {
-				return nil, err
-			}
+		var counting errgroup.Group
+		counting.SetLimit(shardsAtOnce)
+		parts := slices.Repeat([]surveyor{s}, r.Shards)
+		for shard := range parts {
+			counting.Go(func() error {
+				if limited.Err() == nil {
+					if err := parts[shard].countShard(limited, shard); limited.Err() == nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+		if err := counting.Wait(); err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			add(&s.effect, part.effect)
 		}
 		s.effect.Partial = s.effect.Partial || limited.Err() != nil
 		return protocol.Marshal(s.effect)
