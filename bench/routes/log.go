@@ -36,9 +36,10 @@ type logSet struct {
 	corpus   slacktest.Corpus
 	imported []slacktest.Channel
 	// lines are the messages of the first copy, under their channels' ids.
-	lines   []searchtest.Line
-	counsel *dunlin.Client
-	random  *rand.Rand
+	lines      []searchtest.Line
+	counsel    *dunlin.Client
+	random     *rand.Rand
+	searchable bool
 	// detail is what a row adds to its times.
 	detail string
 }
@@ -69,7 +70,7 @@ func (r logRun) run(ctx context.Context, options target.Options, samples int, ou
 		}
 		fmt.Fprintf(out, "%d messages. Times are in milliseconds.\n\n| route | calls | p50 | p99 | |\n| --- | ---: | ---: | ---: | --- |\n", r.times*len(l.lines))
 		var searches []route
-		if !options.Cluster || options.Search != "" {
+		if l.searchable = (!options.Cluster || options.Search != "") && !slices.Contains(options.Env, "DUNLIN_SEARCH=false"); l.searchable {
 			searches = l.searches(samples)
 		}
 		for _, row := range slices.Concat(l.importing(), searches, l.pages("hot"), l.lookUps(), l.aging(), l.week(), l.changes(), l.crowding()) {

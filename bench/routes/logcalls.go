@@ -49,20 +49,27 @@ func (l *logSet) lookUps() []route {
 // week fills the reader's channels with the log's texts while the reader is away.
 func (l *logSet) week() []route {
 	missed := weekMessages * l.times * usualChannels
+	var last []protocol.MessageRef
 	routes := []route{
 		{name: "create 800 channels, 32 at a time", once: true, call: func(ctx context.Context, _ int) error { return l.createSmall(ctx) }},
 		{name: fmt.Sprintf("send %d messages to them by one socket", missed), once: true, call: func(ctx context.Context, _ int) (err error) {
 			t, ids := trial{Target: l.target}, slices.Sorted(maps.Keys(l.starts))
-			if t.writer, err = t.dial(ctx, "writer"); err != nil {
+			if t.writer, err = t.dial(ctx, "writer"); err != nil { // which closes with the call
 				return err
 			}
-			return errOf(t.sendEach(missed, func(i int) protocol.SendRequest {
+			sent, err := t.sendEach(missed, func(i int) protocol.SendRequest {
 				return protocol.SendRequest{ChannelID: ids[i%len(ids)], Text: l.lines[i%len(l.lines)].Text}
-			}))
+			})
+			for _, one := range sent[max(0, len(sent)-len(ids)):] {
+				last = append(last, one.Ref())
+			}
+			return err
 		}},
 		{
 			name: "sync all of those after a week away", heavy: true, call: l.sync(l.starts, missed),
-			prepare: func(ctx context.Context, i int) error { return errors.Join(l.target.AwaitHistory(ctx), l.dial(ctx, i)) },
+			prepare: func(ctx context.Context, i int) error {
+				return errors.Join(l.target.AwaitHistory(ctx), l.awaitIndex(ctx, last), l.dial(ctx, i))
+			},
 		},
 		{name: "the list of 800 channels", call: func(ctx context.Context, _ int) error { return wantCount(l.reader.Channels(ctx), l.channels) }},
 	}

@@ -26,25 +26,30 @@ func (l *logSet) searches(samples int) []route {
 	queries := searchtest.Queries(1, l.lines, 2*samples)
 	return []route{
 		{name: "search: catching up with the import", once: true, call: func(ctx context.Context, _ int) error {
+			var last []protocol.MessageRef
 			for _, c := range l.imported {
-				last := c.Messages[len(c.Messages)-1].TS.String()
-				request := protocol.SearchRequest{ChannelIDs: []string{c.ID}, DateRange: protocol.DateRange{From: last}}
-				for found := false; !found; {
-					page, err := l.admin.SearchPage(ctx, request)
-					if found = len(page.Messages) > 0; !found && err == nil {
-						err = command.Sleep(ctx, indexPoll)
-					}
-					if err != nil {
-						return err
-					}
-				}
+				last = append(last, protocol.MessageRef{ChannelID: c.ID, TS: c.Messages[len(c.Messages)-1].TS})
 			}
-			return nil
+			return l.awaitIndex(ctx, last)
 		}},
 		{name: "search: a generated query over all public channels", call: func(ctx context.Context, i int) error {
 			return errOf(l.historian.SearchPage(ctx, protocol.SearchRequest{Query: queries[i]}))
 		}},
 	}
+}
+
+// awaitIndex returns once a search finds each of some messages, or at once if there is no search.
+func (l *logSet) awaitIndex(ctx context.Context, messages []protocol.MessageRef) (err error) {
+	for l.searchable && len(messages) > 0 && err == nil {
+		var page protocol.SearchPage
+		page, err = l.admin.SearchPage(ctx, protocol.SearchRequest{ChannelIDs: []string{messages[0].ChannelID}, DateRange: protocol.DateRange{From: messages[0].TS.String()}})
+		if len(page.Messages) > 0 {
+			messages = messages[1:]
+		} else if err == nil {
+			err = command.Sleep(ctx, indexPoll)
+		}
+	}
+	return err
 }
 
 // aging takes the log from the hot store to cold files, and then destroys it.
