@@ -75,3 +75,15 @@ test("a history of 100,000 opens at the first unread, scrolls both ways without 
   await bob.send({ channel_id: id, text: "the newest" });
   await expect(row(alice, "the newest")).toBeInViewport();
 });
+
+test("a long list of channels is shown whole, and a row follows its own channel", async ({ server, signIn }) => {
+  const bob = server.client("bob", "admin");
+  const ids = Array.from({ length: 130 }, (_, i) => `room-${100 + i}`);
+  for (const id of ids)
+    await bob.call("POST /v1/channels", { body: { kind: "private", id, name: id, members: ["alice", "bob"] } });
+  const alice = await signIn("alice");
+  const rooms = sidebar(alice).getByRole("link", { name: /^room-/ });
+  await expect(rooms).toHaveCount(ids.length);
+  await bob.send({ channel_id: "room-228", text: "Look here, <@alice>" });
+  await expect(rooms.filter({ hasText: "unread" })).toHaveText(["room-2281 unread"]);
+});

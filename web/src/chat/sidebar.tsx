@@ -1,6 +1,6 @@
 import type { Channel } from "@dunlin-im/client";
 import { BellOff, Compass, type IconNode, MessageSquareText, Search, Shield, SquarePen, Timer } from "lucide";
-import { useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { Button, Icon, IconButton } from "../shared/controls.js";
 import { hashOf, useHashParts, useStore } from "../shared/hooks.js";
 import { Problem, Spinner } from "../shared/states.js";
@@ -9,6 +9,12 @@ import { channelHash, useServices } from "./context.js";
 import { CreateDialog } from "./create.js";
 import { Avatar, ChannelIcon, Name, useChannelTitle, usePresence } from "./people.js";
 import { ConnectionSign } from "./status.js";
+
+/** A long list starts with what fills a screen, so that the rest does not hold up the first conversation. */
+const firstRows = 60;
+const restAfterMs = 1000;
+
+const byName = new Intl.Collator().compare;
 
 export const isDirect = ({ kind }: Channel) => kind === "dm" || kind === "group";
 
@@ -21,9 +27,16 @@ export function Sidebar() {
   const [screen, openId] = useHashParts();
   const [dialog, setDialog] = useState<"create" | "account">();
   const close = () => setDialog(undefined);
+  const [whole, setWhole] = useState(false);
+  useEffect(() => {
+    if (!loaded && !error) return;
+    const timer = setTimeout(() => setWhole(true), restAfterMs);
+    return () => clearTimeout(timer);
+  }, [loaded, error]);
+  const rowsOf = (section: Channel[]) => (whole ? section : section.slice(0, firstRows));
   const shown = channels.filter((channel) => !channel.hidden || channel.id === openId);
   // Channels keep their places, and conversations with people rise when there is news.
-  const rooms = shown.filter((channel) => !isDirect(channel)).sort((a, b) => a.name.localeCompare(b.name));
+  const rooms = shown.filter((channel) => !isDirect(channel)).sort((a, b) => byName(a.name, b.name));
   const current = screen === "channels" ? openId : undefined;
   const link = (href: string, icon: IconNode, label: string) => (
     <li>
@@ -42,15 +55,15 @@ export function Sidebar() {
         <strong class="brand grow clip">{session.claims.ws === "default" ? "Dunlin" : session.claims.ws}</strong>
         <IconButton icon={SquarePen} label="New conversation" onClick={() => setDialog("create")} />
       </div>
-      <div class="side-scroll">
+      <div class="side-scroll" onScroll={() => setWhole(true)}>
         <ul class="bare-list">
           {link(hashOf("search"), Search, "Search")}
           {link(hashOf("threads"), MessageSquareText, "Threads")}
           {link(hashOf("browse"), Compass, "Browse channels")}
           {["admin", "compliance"].includes(session.claims.role ?? "") && link("/admin/", Shield, "Admin console")}
         </ul>
-        <Section title="Channels" channels={rooms} current={current} />
-        <Section title="Direct messages" channels={shown.filter(isDirect)} current={current} />
+        <Section title="Channels" channels={rowsOf(rooms)} current={current} />
+        <Section title="Direct messages" channels={rowsOf(shown.filter(isDirect))} current={current} />
         {!shown.length && loaded && (
           <div class="side-note stack">
             <p class="soft small">Your conversations will be listed here.</p>
@@ -91,12 +104,22 @@ function Section({ title, channels, current }: { title: string; channels: Channe
   );
 }
 
-function Entry({ channel, current }: { channel: Channel; current: boolean }) {
+interface EntryProps {
+  channel: Channel;
+  current: boolean;
+}
+
+/** A message changes one channel, so the rows of the others are left as they are. */
+function Entry(props: EntryProps) {
+  return useMemo(() => <Row {...props} />, [props.channel, props.current]);
+}
+
+function Row({ channel, current }: EntryProps) {
   const badge = badgeOf(channel);
   const unread = (channel.unread_count > 0 || channel.marked_unread) && !channel.muted;
   const online = usePresence(channel.peer_id)?.online;
   return (
-    <li>
+    <li class="side-row">
       <a
         class={`side-link ${unread ? "unread" : ""}`}
         href={channelHash(channel.id)}

@@ -1,5 +1,5 @@
 import type { Readable } from "@dunlin-im/client";
-import { useCallback, useEffect, useLayoutEffect, useReducer, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useMemo, useReducer, useState } from "preact/hooks";
 
 /** Gives a store's value, and renders again when it changes. */
 export function useStore<T>(store: Readable<T>): T {
@@ -10,6 +10,25 @@ export function useStore<T>(store: Readable<T>): T {
     return store.subscribe(changed);
   }, [store]);
   return value;
+}
+
+/** Gives one entry of a stored map, and renders again only when that changes: a long list has a row for each. */
+export function useEntry<T>(store: Readable<ReadonlyMap<string, T>>, key: string): T | undefined {
+  const entry = useMemo((): Readable<T | undefined> => {
+    const get = () => store.get().get(key);
+    return {
+      get,
+      subscribe(listener) {
+        let last = get();
+        return store.subscribe(() => {
+          if (get() === last) return;
+          last = get();
+          listener(last);
+        });
+      },
+    };
+  }, [store, key]);
+  return useStore(entry);
 }
 
 export interface Loaded<T> {
