@@ -101,12 +101,7 @@ func (p *postings) narrow(among *roaring.Bitmap, workspace string, q index.Query
 	case index.All:
 		return p.withAll(among, workspace, q)
 	case index.Any:
-		b := exactly(roaring.New())
-		for _, each := range q {
-			some := p.narrow(roaring.AndNot(among, b.sure), workspace, each)
-			b = bounds{roaring.Or(b.sure, some.sure), roaring.Or(b.maybe, some.maybe)}
-		}
-		return b
+		return p.withAny(among, workspace, q)
 	case index.Not:
 		p.excluding++
 		excluded := p.narrow(among, workspace, q.Query)
@@ -117,6 +112,18 @@ func (p *postings) narrow(among *roaring.Bitmap, workspace string, q index.Query
 		return bounds{roaring.AndNot(among, excluded.maybe), roaring.AndNot(among, excluded.sure)}
 	}
 	return atMost(among)
+}
+
+func (p *postings) withAny(among *roaring.Bitmap, workspace string, choices index.Any) bounds {
+	b := exactly(p.none)
+	for i := 0; i < len(choices) && b.sure.GetCardinality() < among.GetCardinality(); i++ {
+		if b.maybe.IsEmpty() {
+			b = p.narrow(among, workspace, choices[i])
+		} else if some := p.narrow(roaring.AndNot(among, b.sure), workspace, choices[i]); !some.maybe.IsEmpty() {
+			b = bounds{roaring.Or(b.sure, some.sure), roaring.Or(b.maybe, some.maybe)}
+		}
+	}
+	return b
 }
 
 func (p *postings) withAll(among *roaring.Bitmap, workspace string, all index.All) bounds {

@@ -20,21 +20,25 @@ import (
 // as a rare one.
 func (g *generation) search(ctx context.Context, r *index.Request) (*index.Result, error) {
 	s := &searcher{request: r, window: windowOf(r.Query), documents: newReader()}
+	highest := 0
+	for _, boost := range r.Boosts {
+		highest += boost.Weight
+	}
+	s.waiting = make([][]candidates, highest+1)
 	err := g.read(func(snapshot *scorch.IndexSnapshot) error {
 		times := g.times.of(snapshot.Segments())
-		var all []candidates
 		for _, segment := range slices.Backward(snapshot.Segments()) {
-			some, err := s.candidatesIn(segment, times[segment.Id()])
-			if err := cmp.Or(err, ctx.Err()); err != nil {
+			if err := cmp.Or(s.findCandidates(segment, times[segment.Id()]), ctx.Err()); err != nil {
 				return err
 			}
-			all = append(all, some...)
 		}
-		slices.SortStableFunc(all, func(a, b candidates) int { return cmp.Compare(b.ceiling, a.ceiling) })
-		for _, c := range all {
-			if err := s.check(ctx, c); err != nil {
-				return err
+		for ceiling := len(s.waiting) - 1; ceiling >= 0; ceiling-- {
+			for _, c := range s.waiting[ceiling] {
+				if err := s.take(ctx, c); err != nil {
+					return err
+				}
 			}
+			s.waiting[ceiling] = nil
 		}
 		return nil
 	})
@@ -61,64 +65,67 @@ type searcher struct {
 	request   *index.Request
 	window    index.Between
 	documents *reader
-	result    index.Result
+	// waiting has the candidates that are yet to be taken, by their ceiling.
+	waiting [][]candidates
+	result  index.Result
 }
 
 // candidates is documents of one segment that may match.
 type candidates struct {
-	segment *scorch.SegmentSnapshot
-	times   []blockTimes
-	numbers *roaring.Bitmap
-	// ceiling is the highest rank that any of them can have.
+	*postings
+	// They are numbers without except, which may be nil. Most are never worth working out.
+	numbers, except *roaring.Bitmap
+	// ceiling is the highest rank that any of them can have. It includes all of boosts,
+	// by which they have not yet been divided.
 	ceiling int
+	boosts  []index.Boost
 	// counted says that they all match, and are in the total already.
 	counted bool
 }
 
-func (s *searcher) candidatesIn(segment *scorch.SegmentSnapshot, times []blockTimes) ([]candidates, error) {
+func (s *searcher) findCandidates(segment *scorch.SegmentSnapshot, times []blockTimes) error {
 	entries, err := newPostings(segment)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	entries.times = times
 	workspace := s.request.Workspace
 	b := entries.narrow(entries.alive(entries.of(workspaceEntry(workspace))), workspace, s.request.Query)
 	s.result.Total += int(b.sure.GetCardinality())
-	byCeiling := map[int]*roaring.Bitmap{0: b.maybe}
-	for _, boost := range s.request.Boosts {
-		boosted := entries.narrow(b.maybe, workspace, boost.Query).maybe
-		if boosted.IsEmpty() {
-			continue
-		}
-		split := map[int]*roaring.Bitmap{}
-		add := func(ceiling int, numbers *roaring.Bitmap) {
-			if split[ceiling] != nil {
-				split[ceiling].Or(numbers)
-			} else if !numbers.IsEmpty() {
-				split[ceiling] = numbers
-			}
-		}
-		for ceiling, numbers := range byCeiling {
-			add(ceiling+boost.Weight, roaring.And(numbers, boosted))
-			add(ceiling, roaring.AndNot(numbers, boosted))
-		}
-		byCeiling = split
+	all := candidates{postings: entries, numbers: b.maybe, ceiling: len(s.waiting) - 1, boosts: s.request.Boosts}
+	sure := all
+	sure.numbers, sure.counted = b.sure, true
+	s.putOff(sure, nil)
+	s.putOff(all, b.sure)
+	return entries.err
+}
+
+// putOff has candidates wait for their ceiling's turn, but for some among them.
+func (s *searcher) putOff(c candidates, except *roaring.Bitmap) {
+	if c.except = except; !c.numbers.IsEmpty() && (except == nil || except.GetCardinality() < c.numbers.GetCardinality()) {
+		s.waiting[c.ceiling] = append(s.waiting[c.ceiling], c)
 	}
-	var all []candidates
-	for ceiling, numbers := range byCeiling {
-		all = append(all,
-			candidates{segment, times, roaring.And(numbers, b.sure), ceiling, true},
-			candidates{segment, times, roaring.AndNot(numbers, b.sure), ceiling, false},
-		)
+}
+
+// take checks those of some candidates that may have every boost, and puts off the others.
+func (s *searcher) take(ctx context.Context, c candidates) error {
+	if !s.counting(c) && !s.couldPlace(c.ceiling, 0, math.MaxInt64) {
+		return nil
 	}
-	return all, entries.err
+	if c.except != nil && !c.except.IsEmpty() {
+		c.numbers = roaring.AndNot(c.numbers, c.except)
+	}
+	for len(c.boosts) > 0 && c.numbers.GetCardinality() > documentsPerLookup {
+		boost, others := c.boosts[0], c
+		c.numbers, c.boosts = c.narrow(c.numbers, s.request.Workspace, boost.Query).maybe, c.boosts[1:]
+		others.ceiling, others.boosts = c.ceiling-boost.Weight, c.boosts
+		s.putOff(others, c.numbers)
+	}
+	return cmp.Or(c.err, s.check(ctx, c))
 }
 
 // check goes through the candidates block by block, from the last stored.
 func (s *searcher) check(ctx context.Context, c candidates) error {
-	if !s.counting(c) && !s.couldPlace(c.ceiling, 0, math.MaxInt64) {
-		return nil
-	}
 	numbers := c.numbers.ToArray()
 	for end := len(numbers); end > 0; {
 		block := numbers[end-1] / blockDocuments
