@@ -3,7 +3,7 @@
 // Each server has one core and the clients another. It fails if a message is lost,
 // doubled or reordered, and prints a Markdown table. It needs Linux and taskset.
 //
-//	go run ./transports -bin PATH_TO_DUNLIN [-sessions 1000] [-group 50] [-rates 20,800]
+//	go run ./transports -bin PATH_TO_DUNLIN [-sessions 1000] [-group 50] [-rates 20,600]
 package main
 
 import (
@@ -49,7 +49,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.IntVar(&p.sessions, "sessions", 1000, "how many connect")
 	flags.IntVar(&p.groupSize, "group", 50, "the members of each group")
 	flags.DurationVar(&p.duration, "for", 8*time.Second, "how long each rate is measured")
-	rates := flags.String("rates", "20,800", "messages a second, as a `list`")
+	rates := flags.String("rates", "20,600", "messages a second, as a `list`")
 	only := flags.String("only", "", "run one `server`: baseline or dunlin")
 	listen := flags.String(baselineFlag, "", "be the baseline, on this `address`")
 	_ = flags.Parse(args) // it exits on an error
