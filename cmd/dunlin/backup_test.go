@@ -148,7 +148,8 @@ func TestRestoreBringsBackALiveServer(t *testing.T) {
 	}
 	ann = besideServer(t, "ann", protocol.RoleMember)
 	var first protocol.Message
-	check(t, protocol.Unmarshal([]byte(before[0][:strings.Index(before[0], "\n")]), &first))
+	firstLine, _, _ := strings.Cut(before[0], "\n")
+	check(t, protocol.Unmarshal([]byte(firstLine), &first))
 	file, err := ann.Download(ctx, first.Files[0].ID, dunlin.DownloadOptions{})
 	check(t, err)
 	defer file.Close()

@@ -121,9 +121,11 @@ func TestAStreamThatIsCutOrAlteredLeavesNoManifest(t *testing.T) {
 	source, _ := newSource(t, map[string]string{"files/a": "original"})
 	var whole bytes.Buffer
 	check(t, source.Take(t.Context(), &whole, false))
+	untilFile, _, _ := bytes.Cut(whole.Bytes(), []byte("riginal"))
+	untilManifest, _, _ := bytes.Cut(whole.Bytes(), []byte(manifestName))
 	for name, stream := range map[string][]byte{
-		"cut in a file":       whole.Bytes()[:bytes.Index(whole.Bytes(), []byte("original"))+1],
-		"cut before the last": whole.Bytes()[:bytes.Index(whole.Bytes(), []byte(manifestName))],
+		"cut in a file":       untilFile,
+		"cut before the last": untilManifest,
 		"altered":             bytes.Replace(whole.Bytes(), []byte("original"), []byte("Original"), 1),
 	} {
 		copied := newFolder(t)
