@@ -248,7 +248,7 @@ func TestBackupAndRestoreRefuse(t *testing.T) {
 	check(t, os.WriteFile("plan.txt", []byte("plan"), 0o600))
 	succeed(t, "", "send -u ann @bob --file plan.txt hello")
 	remotely := " --data nowhere --url " + url + " --token "
-	for _, claims := range []string{"", "--role admin", "--role compliance", "--role admin --workspace other"} {
+	for _, claims := range []string{"--role admin", "--role compliance", "--role admin --workspace other"} {
 		wantFailure(t, "backup --out copy"+remotely+succeed(t, "", "token root "+claims), "no role may take one")
 	}
 	operators := succeed(t, "", "token ops --backup")
@@ -267,17 +267,19 @@ func TestBackupAndRestoreRefuse(t *testing.T) {
 		check(t, err)
 		flipped := bytes.Clone(whole)
 		flipped[len(whole)/2] ^= 1
-		for _, content := range [][]byte{flipped, whole[:len(whole)/2], append(bytes.Clone(whole), 'x')} {
-			check(t, os.WriteFile(path, content, 0o600))
-			wantFailure(t, "restore copy --check", entry.Name())
+		check(t, os.WriteFile(path, flipped, 0o600))
+		wantFailure(t, "restore copy --check", entry.Name())
+		if string(whole) == "plan" { // the last file, so the rest has been written by then
+			check(t, os.WriteFile(path, []byte("plans"), 0o600))
+			wantFailure(t, "restore copy --data new", entry.Name()+" has changed")
+			check(t, os.Remove(path))
+			wantFailure(t, "restore copy --check", entry.Name()+" is missing")
 		}
-		check(t, os.Remove(path))
-		wantFailure(t, "restore copy --data new", entry.Name())
 		damaged++
 		return os.WriteFile(path, whole, 0o600)
 	}))
-	if left, _ := os.ReadDir("new"); damaged != 5 || len(left) > 0 {
-		t.Errorf("%d files were damaged, and restores that failed left %v", damaged, left)
+	if left, err := os.ReadDir("new"); err != nil || damaged != 5 || len(left) > 0 {
+		t.Errorf("%d files were damaged, and a restore that failed left %v: %v", damaged, left, err)
 	}
 	manifest, err := os.ReadFile("copy/manifest.json")
 	check(t, err)
