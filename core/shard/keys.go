@@ -3,7 +3,6 @@ package shard
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,7 +16,7 @@ const (
 	// Each filter holds filterGrowth times the keys of the one before, so a quiet
 	// channel pays little and a busy one has few filters.
 	firstFilterKeys = 64
-	filterGrowth    = 4
+	filterGrowth    = 8
 	// falsePositiveRate is the share of fresh keys that each filter sends to the store.
 	falsePositiveRate = 0.0002
 	// maxLookedUp bounds the requests whose keys one lookup covers.
@@ -32,7 +31,8 @@ const (
 // the store has it.
 type keyIndex struct {
 	filters []keyFilter // oldest first
-	recent  map[store.KeyDigest]keyed
+	// recent is in order of seq. Only a key that a filter has is looked for, from the end.
+	recent []recentKey
 	// lookedUp holds the store's answers for waiting requests; a zero seq means unused.
 	lookedUp map[store.KeyDigest]keyed
 }
@@ -40,6 +40,11 @@ type keyIndex struct {
 type keyed struct {
 	seq uint64
 	ts  int64
+}
+
+type recentKey struct {
+	digest store.KeyDigest
+	keyed
 }
 
 type keyFilter struct {
@@ -81,35 +86,30 @@ func (k *keyIndex) addFilter(day store.Day, capacity uint) {
 // add records the key of a message just decided.
 func (k *keyIndex) add(digest store.KeyDigest, day store.Day, message channel.Result) {
 	k.note(digest, day)
-	if k.recent == nil {
-		k.recent = make(map[store.KeyDigest]keyed)
-	}
-	k.recent[digest] = keyed{message.Seq, int64(message.TS)}
+	k.recent = append(k.recent, recentKey{digest, keyed{message.Seq, int64(message.TS)}})
 	delete(k.lookedUp, digest)
 }
 
 func (k *keyIndex) dropRecent(throughSeq uint64) {
-	maps.DeleteFunc(k.recent, func(_ store.KeyDigest, message keyed) bool { return message.seq <= throughSeq })
+	if k.recent = slices.DeleteFunc(k.recent, func(key recentKey) bool { return key.seq <= throughSeq }); len(k.recent) == 0 {
+		k.recent = nil
+	}
 }
 
 // find returns the message that a key names, with a zero seq if there is none. If
 // known is false, only the store can tell.
 func (k *keyIndex) find(digest store.KeyDigest, day store.Day) (message keyed, known bool) {
-	if digest == (store.KeyDigest{}) {
+	mayHold := func(f keyFilter) bool { return f.day >= liveDays(day)[0] && f.Test(digest[:]) }
+	if digest == (store.KeyDigest{}) || !slices.ContainsFunc(k.filters, mayHold) {
 		return keyed{}, true
 	}
-	if message, ok := k.recent[digest]; ok {
-		return message, true
-	}
-	if message, ok := k.lookedUp[digest]; ok {
-		return message, true
-	}
-	for _, filter := range k.filters {
-		if filter.day >= liveDays(day)[0] && filter.Test(digest[:]) {
-			return keyed{}, false
+	for _, key := range slices.Backward(k.recent) {
+		if key.digest == digest {
+			return key.keyed, true
 		}
 	}
-	return keyed{}, true
+	message, known = k.lookedUp[digest]
+	return message, known
 }
 
 // resolve returns what a request's keys name, and whether that was known.

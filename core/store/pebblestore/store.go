@@ -116,7 +116,7 @@ func pebbleOptions(fs vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble.Op
 		// Most journal rows are trimmed before a memtable this large is flushed.
 		MemTableSize:                32 << 20,
 		MemTableStopWritesThreshold: 4,
-		L0CompactionThreshold:       4,
+		L0CompactionThreshold:       8,
 		L0StopWritesThreshold:       48,
 		LBaseMaxBytes:               256 << 20,
 		EventListener: &pebble.EventListener{
@@ -127,6 +127,7 @@ func pebbleOptions(fs vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble.Op
 			},
 		},
 	}
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	options.Levels[0].BlockSize = 16 << 10
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.TargetFileSizes[0] = 16 << 20
