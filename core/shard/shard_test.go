@@ -381,16 +381,28 @@ func TestAnImportLeavesNothingInMemory(t *testing.T) {
 		}
 		_, err := r.submit("old", command).Wait(t.Context())
 		check(t, err)
-		synctest.Wait()
 		id := store.ChannelID{Workspace: "w", ID: "old"}
 		s, err := r.shardOf(id)
 		check(t, err)
-		if bytes := s.channels[id].Facts.Bytes(); bytes > restingFactBytes {
-			t.Errorf("the channel keeps %d bytes of facts", bytes)
+		onLoop := func(look func(*resident)) {
+			done := make(chan struct{})
+			s.inbox.complete(func() {
+				defer close(done)
+				look(s.channels[id])
+			})
+			<-done
 		}
-		if elapse(3 * visitTicks * tickInterval); s.channels[id] != nil {
-			t.Error("the channel is still in memory")
-		}
+		onLoop(func(ch *resident) {
+			if bytes := ch.Facts.Bytes(); bytes > restingFactBytes {
+				t.Errorf("the channel keeps %d bytes of facts", bytes)
+			}
+		})
+		elapse(3 * visitTicks * tickInterval)
+		onLoop(func(ch *resident) {
+			if ch != nil {
+				t.Error("the channel is still in memory")
+			}
+		})
 	})
 }
 
