@@ -27,7 +27,7 @@ func (g *Gauge) Yield(ctx context.Context, longest time.Duration) (calm bool) {
 		if ctx.Err() != nil || waited >= longest || waited >= longest/soakedShortening && soaked(waited, writing-written) {
 			return false
 		}
-		if retry.Sleep(ctx, glanceEvery, nil); g.writing.Load() != writing || g.saturated() {
+		if retry.Sleep(ctx, glanceEvery, nil); g.saturated() || soaked(time.Since(began)-waited, g.writing.Load()-writing) {
 			lead = max(lead-1, -busyLead)
 		} else {
 			lead++

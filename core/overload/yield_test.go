@@ -30,11 +30,13 @@ func TestLongWorkStandsBackOnlyUnderLoadAndNeverForGood(t *testing.T) {
 func TestLongWorkTakesTimeThatWritersOnlySoakUp(t *testing.T) {
 	const longest = 100 * soakedShortening * glanceEvery
 	for _, tt := range []struct {
-		share float64
-		want  time.Duration
-	}{{0.5, longest}, {0.8, longest / soakedShortening}} {
+		backlog Work
+		share   float64
+		want    time.Duration
+	}{{Typing, 0.5, longest}, {Typing, 0.8, longest / soakedShortening}, {0, 0.8, longest / soakedShortening}, {0, 0.5, calmLead * glanceEvery}} {
 		synctest.Test(t, func(t *testing.T) {
 			var load Gauge
+			load.Add(int(tt.backlog))
 			const every = glanceEvery / 20
 			go func() {
 				for ; t.Context().Err() == nil; retry.Sleep(t.Context(), every, nil) {
@@ -42,8 +44,8 @@ func TestLongWorkTakesTimeThatWritersOnlySoakUp(t *testing.T) {
 				}
 			}()
 			began := time.Now()
-			if load.Yield(t.Context(), longest) || time.Since(began) != tt.want {
-				t.Errorf("with writers on %v of the processors it waits %v, want %v", tt.share, time.Since(began), tt.want)
+			if load.Yield(t.Context(), longest); time.Since(began) != tt.want {
+				t.Errorf("%+v: it waits %v", tt, time.Since(began))
 			}
 		})
 	}
