@@ -90,12 +90,12 @@ func (h *httpServer) track(conn net.Conn, state http.ConnState) {
 // ctx ends. It does not touch WebSockets.
 func (h *httpServer) shutdown(ctx context.Context) {
 	h.mu.Lock()
-	unused := h.unused
-	h.stopping, h.unused = true, nil
-	h.mu.Unlock()
-	for conn := range unused {
+	// The lock keeps these from becoming WebSockets, which only their readers may close.
+	for conn := range h.unused {
 		_ = conn.Close()
 	}
+	h.stopping, h.unused = true, nil
+	h.mu.Unlock()
 	h.limitTransfers()
 	if h.server.Shutdown(ctx) != nil {
 		_ = h.server.Close()
