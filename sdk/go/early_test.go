@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coder/websocket"
@@ -21,28 +22,26 @@ type secureServer struct {
 	*fakeServer
 	server *httptest.Server
 	// upgrades counts WebSockets. The list is kept back until there is one.
-	upgrades atomic.Int32
-	upgraded chan struct{}
+	upgrades    atomic.Int32
+	releaseList func()
 	// network rises to silence every connection made before.
 	network atomic.Int32
 }
 
 func newSecureServer(t *testing.T) *secureServer {
 	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
-	s := &secureServer{fakeServer: &fakeServer{t: t, ctx: ctx, sockets: make(chan *peer, 1024)}, upgraded: make(chan struct{})}
+	s := &secureServer{fakeServer: &fakeServer{t: t, ctx: ctx, sockets: make(chan *peer, 1024)}}
+	released, release := context.WithCancel(ctx)
+	s.releaseList = release
 	mux := http.NewServeMux()
 	mux.HandleFunc(protocol.EdgesPath, func(w http.ResponseWriter, _ *http.Request) {
-		select {
-		case <-s.upgraded:
-			protocol.WriteJSON(w, http.StatusOK, protocol.EdgeList{Edges: []protocol.Edge{*s.edge.Load()}})
-		case <-ctx.Done():
-		}
+		<-released.Done()
+		protocol.WriteJSON(w, http.StatusOK, protocol.EdgeList{Edges: []protocol.Edge{*s.edge.Load()}})
 	})
 	mux.HandleFunc(protocol.ConnectPath, func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := websocket.Accept(w, r, nil); err == nil {
-			if s.upgrades.Add(1) == 1 {
-				close(s.upgraded)
-			}
+			s.upgrades.Add(1)
+			s.releaseList()
 			s.offer(websocket.NetConn(ctx, conn, websocket.MessageText), func() { _ = conn.CloseNow() }, nil)
 		}
 	})
@@ -112,6 +111,7 @@ func TestAnEarlySocketToAnEdgeThatIsNotChosenGetsNoToken(t *testing.T) {
 func TestReconnectingLeavesADeadHTTP2Connection(t *testing.T) {
 	t.Parallel()
 	s := newSecureServer(t)
+	s.releaseList() // if the first attempt runs out of time, the next dials nothing early
 	conn := s.startClient(500 * time.Millisecond)
 	s.accept()
 	s.network.Add(1)
@@ -125,4 +125,40 @@ func TestReconnectingLeavesADeadHTTP2Connection(t *testing.T) {
 			t.Fatalf("the client did not come back: %v", conn.Status().Err)
 		}
 	}
+}
+
+// deadPool is an HTTP/2 connection that has gone silent. As in net/http, it falls idle only a
+// moment after its request has returned.
+type deadPool struct {
+	requests atomic.Int32
+	busy     atomic.Bool
+	// closed is closed if the connection is, before a second request.
+	closed chan struct{}
+}
+
+func (p *deadPool) RoundTrip(r *http.Request) (*http.Response, error) {
+	p.requests.Add(1)
+	p.busy.Store(true)
+	<-r.Context().Done()
+	time.AfterFunc(time.Nanosecond, func() { p.busy.Store(false) })
+	return nil, r.Context().Err()
+}
+
+func (p *deadPool) CloseIdleConnections() {
+	if !p.busy.Load() && p.requests.CompareAndSwap(1, 2) {
+		close(p.closed)
+	}
+}
+
+func TestAListThatTimesOutCostsOnlyOneAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := &deadPool{closed: make(chan struct{})}
+		client := must(dunlin.New(dunlin.Config{URL: "http://127.0.0.1:1", Token: "token", HTTPClient: &http.Client{Transport: pool}}))
+		defer must(client.Start(dunlin.Options{Patience: time.Second})).Close()
+		select {
+		case <-pool.closed:
+		case <-time.After(time.Minute):
+			t.Error("the second attempt used the dead connection")
+		}
+	})
 }

@@ -61,7 +61,8 @@ func (c *Conn) stayConnected(ctx context.Context) error {
 			return final.error
 		}
 		c.disconnected(err)
-		if errors.Is(err, errSilent) || errors.Is(err, errNewAddress) || errors.Is(err, context.DeadlineExceeded) {
+		cutOff := errors.Is(err, errSilent) || errors.Is(err, errNewAddress) || errors.Is(err, context.DeadlineExceeded)
+		if cutOff {
 			// Whatever cut this socket off has probably done so to those kept for REST,
 			// and HTTP/2 would go on sending every request for the list down a dead one.
 			c.client.http.CloseIdleConnections()
@@ -70,6 +71,9 @@ func (c *Conn) stayConnected(ctx context.Context) error {
 		elsewhere := protocol.HasCode(err, protocol.CodeShuttingDown) && c.client.edges.hasOthers()
 		if !sleep(ctx, pause.before(err, elsewhere), c.networkChanged) {
 			return ErrClosed
+		}
+		if cutOff {
+			c.client.http.CloseIdleConnections() // one whose request had just timed out was not yet idle
 		}
 	}
 }
