@@ -28,7 +28,7 @@ func TestLongWorkStandsBackOnlyUnderLoadAndNeverForGood(t *testing.T) {
 }
 
 func TestLongWorkTakesTimeThatWritersOnlySoakUp(t *testing.T) {
-	const longest = 100 * soakedShortening * glanceEvery
+	const longest = 5 * soakedShortening * glanceEvery
 	for _, tt := range []struct {
 		backlog Work
 		share   float64
