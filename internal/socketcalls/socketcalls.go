@@ -4,5 +4,8 @@ package socketcalls
 
 import "sync/atomic"
 
-// Reads and Writes are for the whole process, and only rise.
-var Reads, Writes atomic.Int64
+// The counts are for the whole process, and only rise.
+var (
+	Reads  atomic.Int64
+	Writes atomic.Int64
+)
