@@ -36,8 +36,9 @@ type faultyEngine struct {
 	dir string
 	// down fails every search and write, and stalled only the writes.
 	down, stalled atomic.Bool
-	// rebuildWrites is how many more batches of the channel "big" a rebuild may write.
-	rebuildWrites atomic.Int64
+	// rebuildWrites is how many more batches of the channel "big" a rebuild may write, and
+	// rebuildStarts how many have held its first message.
+	rebuildWrites, rebuildStarts atomic.Int64
 	// held, if set, keeps the changes that a queue would not yet have handed on.
 	held atomic.Pointer[heldChanges]
 }
@@ -50,6 +51,9 @@ type rebuildEngine struct{ *faultyEngine }
 func (e rebuildEngine) Write(ctx context.Context, g index.Generation, docs []index.Document) error {
 	if slices.ContainsFunc(docs, func(d index.Document) bool { return d.Channel == "big" }) && e.rebuildWrites.Add(-1) < 0 {
 		return errEngineFault
+	}
+	if slices.ContainsFunc(docs, func(d index.Document) bool { return d.Channel == "big" && d.Seq == 2 }) {
+		e.rebuildStarts.Add(1)
 	}
 	return e.faultyEngine.Write(ctx, g, docs)
 }
@@ -331,7 +335,7 @@ func testReindex(t *testing.T, s searchServer) {
 	ann.want(forbidden, "POST /v1/admin/reindex", "")
 	s.as(protocol.Identity{Workspace: "other", User: "root", Role: protocol.RoleAdmin}).want(forbidden, "POST /v1/admin/reindex", "")
 
-	// The rebuild sticks after one batch of the big channel, and would never end if it began again.
+	// The rebuild sticks after one batch of the big channel. A batch is smaller on a busy machine.
 	s.eachEngine(func(e *faultyEngine) { e.rebuildWrites.Store(1) })
 	must(s.admin().Reindex(bounded(t)))(t)
 	eventually(t, "the rebuild has stuck", func() (stuck bool) {
@@ -345,10 +349,14 @@ func testReindex(t *testing.T, s searchServer) {
 		t.Errorf("during the rebuild, a search finds %d, and incomplete is %v", page.Total, page.Incomplete)
 	}
 	s.stop()
-	s.eachEngine(func(e *faultyEngine) { e.rebuildWrites.Store(1) })
+	s.eachEngine(func(e *faultyEngine) { e.rebuildWrites.Store(bigChannel) })
 	s.start()
 	if messages := s.awaitRebuild(); messages < bigChannel+2 || messages > bigChannel+4 {
 		t.Errorf("the rebuild counted %d messages", messages)
+	}
+	var starts int64
+	if s.eachEngine(func(e *faultyEngine) { starts += e.rebuildStarts.Load() }); starts != 1 {
+		t.Errorf("the rebuild began the big channel %d times", starts)
 	}
 	s.awaitIndexed("hay", bigChannel)
 	ann.wantFound("meanwhile", "meanwhile")
