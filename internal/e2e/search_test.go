@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -371,7 +372,8 @@ func testLostIndex(t *testing.T, s searchServer) {
 	s.eachEngine(func(e *faultyEngine) {
 		e.stalled.Store(true)
 		e.rebuildWrites.Store(bigChannel)
-		check(t, os.RemoveAll(e.dir))
+		// In one step, since a merge may still be adding files.
+		check(t, os.Rename(e.dir, filepath.Join(t.TempDir(), "lost")))
 	})
 	ann := s.member("ann")
 	if page := ann.search(protocol.SearchRequest{Query: "outage"}); !page.Incomplete {
