@@ -35,18 +35,10 @@ func testImportUnderRetention(t *testing.T, s *server) {
 	s.importSlack(export.Zip(), dunlin.ImportOptions{})
 	s.member("U1").wantHistory("G1")
 
-	chat := s.regionIn(s.regions[0]).Chat
 	eventually(t, "only what the held user sent or received is left", func() bool {
 		s.stepClock(time.Minute)
 		s.tierNow()
-		view := must(chat.SystemView(bounded(t), store.ChannelID{Workspace: protocol.DefaultWorkspace, ID: "G1"}))(t)
-		var kept []string
-		for _, event := range must(chat.History(view).Stored(bounded(t), &store.Range{From: 1, Through: view.Head.Seq, Limit: 100, MaxBytes: 1 << 20}))(t) {
-			if event.IsPost() {
-				kept = append(kept, event.Text)
-			}
-		}
-		return slices.Equal(kept, []string{"in", "during", "out"})
+		return slices.Equal(s.storedTexts("G1"), []string{"in", "during", "out"})
 	})
 
 	later := export.With(slacktest.Files{"g/2027-01-01.json": fmt.Sprintf(`[{"ts":"%s","user":"U1","text":"recent"}]`, protocol.TSOf(time.Now()))})
