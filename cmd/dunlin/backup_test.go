@@ -242,6 +242,22 @@ func TestRestoreRepeatsWhatTheLedgerHas(t *testing.T) {
 	}
 }
 
+func TestARehearsalAddsNothingToALiveServersLedger(t *testing.T) {
+	inFreshFolder(t)
+	t.Setenv("DUNLIN_NO_SEARCH", "true")
+	serve(t)
+	succeed(t, "", "backup --out copy")
+	t.Setenv("DUNLIN_DATA", "rehearsal")
+	succeed(t, "", "restore copy")
+	serve(t)
+	wantFailure(t, "erase --user ann --yes", "the erasure was not begun")
+	wantFailure(t, "backup --out own", "is running")
+	succeed(t, "", "backup --out own --new-ledger")
+	succeed(t, "", "hold create --matter trial --all")
+	succeed(t, "", "hold create --matter real --all --data "+defaultData)
+	wantPrinted(t, "restore copy --check", "has 1 entry")
+}
+
 func TestBackupAndRestoreRefuse(t *testing.T) {
 	inFreshFolder(t)
 	url, _ := serve(t)

@@ -51,7 +51,7 @@ func (c *serveCommand) ledgerConfig() (config ledger.Config, err error) {
 }
 
 // configureBackup comes after the features, and before anything takes their objects to change them.
-func (c *serveCommand) configureBackup(ctx context.Context, storage *pebblestore.Store, secret []byte, places ledger.Config, config *core.Config) {
+func (c *serveCommand) configureBackup(ctx context.Context, at *site, storage *pebblestore.Store, secret []byte, places ledger.Config, config *core.Config) {
 	source := backup.Config{
 		Setup:    backup.Setup{OwnSecret: c.TokenSecret != "", Bucket: c.S3Bucket},
 		Snapshot: storage.Snapshot, Keys: c.Data.Keys, Stopping: ctx,
@@ -60,5 +60,7 @@ func (c *serveCommand) configureBackup(ctx context.Context, storage *pebblestore
 		},
 	}
 	source.Objects, config.Files.Objects = backup.Watch(config.Files.Objects.(objectstore.Copyable))
+	lock := new(ledgerLock)
+	places.Claim, at.closers = lock.claim, append(at.closers, lock.release)
 	config.Backup = &core.BackupConfig{Config: source, Ledger: places}
 }

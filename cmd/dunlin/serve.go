@@ -62,7 +62,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return errors.Join(err, at.close())
 	}
-	c.configureBackup(ctx, storage, secret, places, &coreConfig)
+	c.configureBackup(ctx, at, storage, secret, places, &coreConfig)
 	moving, err := c.moverConfig(coreConfig.Files.Objects)
 	if err != nil {
 		return errors.Join(err, at.close())

@@ -26,8 +26,8 @@ const (
 	turnTimeout = 15 * time.Second
 )
 
-// errShared means that two servers descend from one, as after a rehearsal of a restore.
-var errShared = errors.New("another server, restored from the same history, has written to the ledger")
+// ErrShared means that two servers descend from one, as in a rehearsal of a restore. It begins a sentence.
+var ErrShared = errors.New("another server with the same history")
 
 // Config says where a server's ledger is.
 type Config struct {
@@ -36,6 +36,8 @@ type Config struct {
 	Place, Default string
 	// Open reaches a place, for one use.
 	Open func(ctx context.Context, place string) (_ objectstore.Store, release func(), _ error)
+	// Claim, if set, comes before each use of a ledger, and fails with ErrShared if it is another's.
+	Claim func(Position) error
 }
 
 // Ledger is the one writer of a store's ledger. Nothing is written until the first backup,
@@ -79,6 +81,11 @@ func (l *Ledger) advance(ctx context.Context, at Position, entry *Entry) (Positi
 		return at, err
 	}
 	defer release()
+	if l.Claim != nil {
+		if err := l.Claim(at); err != nil {
+			return at, err
+		}
+	}
 	if at.Entries > 0 {
 		if at, err = l.end(ctx, objects, at); err != nil {
 			return at, err
@@ -110,13 +117,13 @@ func (l *Ledger) end(ctx context.Context, objects objectstore.Store, at Position
 		case err != nil:
 			return at, err
 		case next.Epoch != l.epoch:
-			return at, fmt.Errorf("%w in %s", errShared, at.Place)
+			return at, fmt.Errorf("%w has written to the ledger in %s", ErrShared, at.Place)
 		}
 	}
 }
 
 func remedy(err error) string {
-	if errors.Is(err, ErrNotFound) || errors.Is(err, errShared) {
+	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrShared) {
 		return `give the server --ledger with the place of its own ledger, or else begin another with "dunlin backup --new-ledger"`
 	}
 	return "give the server a --ledger that it can write"
