@@ -36,6 +36,9 @@ func (c *serveCommand) ledgerConfig() (config ledger.Config, err error) {
 	config.Open = func(ctx context.Context, place string) (objectstore.Store, func(), error) {
 		return s3.openPlace(ctx, place)
 	}
+	config.View = func(ctx context.Context, place string) (objectstore.Store, func(), error) {
+		return s3.viewPlace(ctx, place)
+	}
 	if config.Place, err = ledgerPlace(c.Ledger, c.Data); err != nil {
 		return config, err
 	}

@@ -35,6 +35,8 @@ type Position struct {
 	ID      string `json:"id"`
 	Place   string `json:"place"`
 	Entries uint64 `json:"entries"`
+	// ByDefault says that Place was its server's default.
+	ByDefault bool `json:"by_default,omitzero"`
 }
 
 func (p Position) key(number uint64) string {

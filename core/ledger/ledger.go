@@ -34,8 +34,8 @@ type Config struct {
 	// Place is where it is said to be. If that is empty it is where it last was, and a new
 	// one goes in Default.
 	Place, Default string
-	// Open reaches a place, for one use.
-	Open func(ctx context.Context, place string) (_ objectstore.Store, release func(), _ error)
+	// Open reaches a place, for one use. View does so only to read, and makes nothing there.
+	Open, View func(ctx context.Context, place string) (_ objectstore.Store, release func(), _ error)
 	// Claim, if set, comes before each use of a ledger, and fails with ErrShared if it is another's.
 	Claim func(Position) error
 }
@@ -70,7 +70,28 @@ func (l *Ledger) inTurn(ctx context.Context, use func(context.Context, Position)
 		return err
 	}
 	at.Place = cmp.Or(l.Place, at.Place, l.Default)
+	if l.Place == "" && l.movedAlong(ctx, at) {
+		at.Place = l.Default
+	}
 	return use(ctx, at)
+}
+
+// movedAlong reports whether a ledger has gone from one default place to another, as when the
+// data folder's parent is renamed. One that was put elsewhere is not sought in the default
+// place, which may have a stale copy.
+func (l *Ledger) movedAlong(ctx context.Context, at Position) bool {
+	if !at.ByDefault || at.Place == l.Default {
+		return false
+	}
+	findIn := func(place string) error {
+		objects, release, err := l.View(ctx, place)
+		if err != nil {
+			return err
+		}
+		defer release()
+		return at.find(ctx, objects)
+	}
+	return errors.Is(findIn(at.Place), ErrNotFound) && findIn(l.Default) == nil
 }
 
 // advance checks that the ledger ends at a position, adds an entry unless that is nil, and
@@ -102,6 +123,7 @@ func (l *Ledger) advance(ctx context.Context, at Position, entry *Entry) (Positi
 			return at, err
 		}
 	}
+	at.ByDefault = at.Place == l.Default
 	return at, SetPosition(ctx, l.registry, at)
 }
 

@@ -30,12 +30,16 @@ func openFolder(_ context.Context, place string) (objectstore.Store, func(), err
 	return folder, func() {}, err
 }
 
+func viewFolder(_ context.Context, place string) (objectstore.Store, func(), error) {
+	return objectstore.ViewFolder(place), func() {}, nil
+}
+
 func newLedger(t *testing.T, epoch string) *Ledger {
 	logger := slog.New(slog.DiscardHandler)
 	registry, err := pebblestore.Open("store", pebblestore.Options{FS: vfs.NewMem(), Logger: logger})
 	check(t, err)
 	t.Cleanup(func() { check(t, registry.Close()) })
-	return New(Config{Default: t.TempDir(), Open: openFolder}, registry, epoch, time.Now, logger)
+	return New(Config{Default: t.TempDir(), Open: openFolder, View: viewFolder}, registry, epoch, time.Now, logger)
 }
 
 func nothing() error { return nil }
@@ -88,6 +92,24 @@ func TestOnlyOneDescendantOfABackupGoesOnWriting(t *testing.T) {
 	own, err := restored.Mark(t.Context(), true, nothing)
 	if check(t, errors.Join(err, record(t, restored, 1), record(t, original, 2))); own.ID == at.ID {
 		t.Error("a new ledger has the old one's id")
+	}
+}
+
+func TestOnlyALedgerInItsDefaultPlaceIsFollowed(t *testing.T) {
+	l := newLedger(t, "a")
+	first := mark(t, l).Place
+	l.Default = filepath.Join(t.TempDir(), "moved")
+	check(t, os.Rename(first, l.Default))
+	if at := mark(t, l); at.Place != l.Default {
+		t.Errorf("the ledger is in %s, want %s", at.Place, l.Default)
+	}
+
+	l.Place = t.TempDir()
+	check(t, os.CopyFS(l.Place, os.DirFS(l.Default)))
+	check(t, os.RemoveAll(mark(t, l).Place))
+	l.Place = ""
+	if at, err := l.Mark(t.Context(), false, nothing); err == nil {
+		t.Errorf("the server went on with the stale copy in %s", at.Place)
 	}
 }
 
