@@ -55,7 +55,7 @@ func (c *backupCommand) destination(ctx context.Context) (_ objectstore.Store, r
 		}
 		return bucket, bucket.Close, nil
 	}
-	folder, err := wholePlace(c.Out)
+	folder, err := placeOutside(c.Data, "--out", c.Out)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -270,6 +270,7 @@ func TestBackupAndRestoreRefuse(t *testing.T) {
 	operators := succeed(t, "", "token ops --backup")
 	wantFailure(t, "status"+remotely+operators, "signature")
 	wantFailure(t, "backup --out gs://bucket/copy", "neither a folder nor")
+	wantFailure(t, "backup --out "+defaultData+"/objects/files/copy", "must be outside")
 	wantFailure(t, "serve --listen=127.0.0.1:0 --ledger "+defaultData+"/ledger", "must be outside")
 	succeed(t, "", "backup --out copy"+remotely+operators)
 	wantPrinted(t, "audit --user ops", "takeBackup")

@@ -16,17 +16,22 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
+// placeOutside returns the whole name of a flag's place, which must outlast the data folder.
+func placeOutside(data datadir.Dir, flag, given string) (string, error) {
+	place, placeErr := wholePlace(given)
+	folder, err := filepath.Abs(string(data))
+	if err = errors.Join(placeErr, err); err == nil && isWithin(place, folder) {
+		err = fmt.Errorf("%s must be outside %s, since it is needed when that is lost", flag, data)
+	}
+	return place, err
+}
+
 // ledgerPlace returns the whole name of a --ledger, or nothing for none.
 func ledgerPlace(given string, data datadir.Dir) (string, error) {
 	if given == "" {
 		return "", nil
 	}
-	place, placeErr := wholePlace(given)
-	folder, err := filepath.Abs(string(data))
-	if err = errors.Join(placeErr, err); err == nil && isWithin(place, folder) {
-		err = fmt.Errorf("--ledger must be outside %s, since it is needed when that is lost", data)
-	}
-	return place, err
+	return placeOutside(data, "--ledger", given)
 }
 
 // ledgerConfig comes before the features are configured: with no bucket for files, the
