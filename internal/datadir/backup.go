@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 const (
@@ -49,8 +50,8 @@ func (d Dir) Keys() (map[string][]byte, error) {
 func (d Dir) PutKeys(keys map[string][]byte) error {
 	for name, content := range keys {
 		local, err := filepath.Localize(name)
-		if err != nil {
-			return fmt.Errorf("%.200q is not a path inside a data folder", name)
+		if err != nil || name != secretFile && !strings.HasPrefix(name, certificatesFolder+"/") {
+			return fmt.Errorf("%.200q is not the path of a key in a data folder", name)
 		}
 		folder := Dir(d.path(filepath.Dir(local)))
 		if err := os.MkdirAll(string(folder), 0o700); err != nil {
