@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
@@ -173,8 +174,10 @@ func TestRestoreBringsBackALiveServer(t *testing.T) {
 	check(t, err)
 	defer conn.Close()
 	succeed(t, "", "send -u eve @ann reused")
+	waiting, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	for reset, arrived := false, false; !arrived; {
-		update, err := conn.Next(ctx)
+		update, err := conn.Next(waiting)
 		check(t, err)
 		event, _ := update.(dunlin.Event)
 		if reset, arrived = reset || update == (dunlin.Reset{}), event.Text == "reused"; arrived && !reset {
@@ -190,6 +193,7 @@ func TestRestoreBringsBackALiveServer(t *testing.T) {
 func TestRestoreRepeatsWhatTheLedgerHas(t *testing.T) {
 	const erased = "zanzibarquokka"
 	inFreshFolder(t)
+	t.Setenv("DUNLIN_SEARCH", "false") // no backup has the index
 	_, stop := serve(t)
 	check(t, os.WriteFile("secret.txt", []byte(erased), 0o600))
 	succeed(t, "", "send -u eve @bob --file secret.txt "+strings.Repeat(erased+",", 40))
@@ -244,7 +248,7 @@ func TestRestoreRepeatsWhatTheLedgerHas(t *testing.T) {
 
 func TestARehearsalAddsNothingToALiveServersLedger(t *testing.T) {
 	inFreshFolder(t)
-	t.Setenv("DUNLIN_NO_SEARCH", "true")
+	t.Setenv("DUNLIN_SEARCH", "false")
 	serve(t)
 	succeed(t, "", "backup --out copy")
 	t.Setenv("DUNLIN_DATA", "rehearsal")
@@ -260,6 +264,7 @@ func TestARehearsalAddsNothingToALiveServersLedger(t *testing.T) {
 
 func TestBackupAndRestoreRefuse(t *testing.T) {
 	inFreshFolder(t)
+	t.Setenv("DUNLIN_SEARCH", "false")
 	url, _ := serve(t)
 	check(t, os.WriteFile("plan.txt", []byte("plan"), 0o600))
 	succeed(t, "", "send -u ann @bob --file plan.txt hello")
