@@ -8,8 +8,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -80,8 +83,8 @@ func main() {
 	os.Exit(status)
 }
 
-func newParser(parsed *commands, streams console) *kong.Kong {
-	return kong.Must(parsed,
+func newParser(parsed *commands, streams console, more ...kong.Option) *kong.Kong {
+	return kong.Must(parsed, append(more,
 		kong.Name("dunlin"),
 		kong.Description(description),
 		kong.Writers(streams.out, streams.err),
@@ -94,14 +97,30 @@ func newParser(parsed *commands, streams console) *kong.Kong {
 			"shards":     strconv.Itoa(core.DefaultShards),
 			"rate_limit": strconv.Itoa(protocol.DefaultRateLimit),
 		},
-	)
+	)...)
+}
+
+// onlyCommand leaves the other commands out of a parser, if name is one. Describing all of
+// them takes longer than most take to run.
+func onlyCommand(name string) []kong.Option {
+	var others []string
+	for field := range reflect.TypeFor[commands]().Fields() {
+		if _, isCommand := field.Tag.Lookup("cmd"); isCommand {
+			others = append(others, field.Name)
+		}
+	}
+	i := slices.IndexFunc(others, func(field string) bool { return strings.ToLower(field) == name })
+	if i < 0 {
+		return nil
+	}
+	return []kong.Option{kong.IgnoreFields(`^commands\.(?:` + strings.Join(slices.Delete(others, i, i+1), "|") + `)$`)}
 }
 
 func run(ctx context.Context, args []string, streams console) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := newParser(new(commands), streams).Parse(args)
+	command, err := newParser(new(commands), streams, onlyCommand(args[0])...).Parse(args)
 	if err != nil {
 		help := "dunlin --help"
 		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context.Selected() != nil {
