@@ -96,7 +96,11 @@ func (d Dir) BeginRestore() error {
 	if len(names) > 0 {
 		return fmt.Errorf("%s is not empty, and a restore replaces nothing: stop its server and move it aside, or give another --data", d)
 	}
-	if err := errors.Join(os.MkdirAll(string(d), 0o700), os.Chmod(string(d), 0o700)); err != nil {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return err
+	}
+	// The top of a mounted volume is often another user's. All that goes in it is private too.
+	if err := os.Chmod(string(d), 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	mark, err := os.OpenFile(d.path(restoringFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
