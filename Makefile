@@ -38,11 +38,16 @@ test-web: web ## Test the TypeScript SDK, and the pages in Chromium. SCREENSHOTS
 # The race detector needs a C compiler; Go turns cgo off where there is none.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race,$(warning no C compiler: testing without the race detector))
 
+# These would take half of the time under the race detector, so they run without it unless
+# RACE_ALL is set, as it is in CI.
+LONG_TESTS = ^(TestCluster|Test.*EachStep|TestPagesCrossManyRowsOfGaps)$$
+
 # The edge's guards on allocation are built only without the race detector. Without cgo
 # too, they share what the other targets compile. The end-to-end tests mostly wait, so more
 # run at once than a small machine has processors.
-test: ## Run the tests that need only Go.
-	go test $(RACE) -parallel 4 ./...
+test: ## Run the tests that need only Go. RACE_ALL=1 puts the longest under the race detector too.
+	go test $(RACE) -parallel 4 $(if $(RACE_ALL),,-skip '$(LONG_TESTS)') ./...
+	$(if $(RACE_ALL),,CGO_ENABLED=0 go test -parallel 4 -run '$(LONG_TESTS)' ./internal/e2e ./tiering/mover ./core/chat)
 	CGO_ENABLED=0 go test ./edge/...
 	go -C bench test $(RACE) ./...
 
