@@ -41,7 +41,7 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) error {
 
 // webSocket joins a socket to a session.
 type webSocket struct {
-	socket  *socket.Socket
+	socket  socket.Socket
 	stall   time.Duration
 	session *session.Session // used by the reader only
 	decoder wsframe.Decoder

@@ -14,7 +14,8 @@ const (
 	// Work goes ahead once calm glances outnumber busy ones by calmLead, and a busy
 	// spell can set it back by as much as busyLead.
 	calmLead, busyLead = 3, 25
-	// The wait is this many times shorter while writers only soak up the processors.
+	// The wait is this many times shorter while commands keep coming, and writers only soak
+	// up the processors. With none coming, they will soon be done.
 	soakedShortening = 8
 )
 
@@ -24,7 +25,7 @@ func (g *Gauge) Yield(ctx context.Context, longest time.Duration) (calm bool) {
 	began, written := time.Now(), g.writing.Load()
 	for lead := 0; lead < calmLead; {
 		waited, writing := time.Since(began), g.writing.Load()
-		if ctx.Err() != nil || waited >= longest || waited >= longest/soakedShortening && soaked(waited, writing-written) {
+		if ctx.Err() != nil || waited >= longest || waited >= longest/soakedShortening && g.Backlog() > 0 && soaked(waited, writing-written) {
 			return false
 		}
 		if retry.Sleep(ctx, glanceEvery, nil); g.saturated() || soaked(time.Since(began)-waited, g.writing.Load()-writing) {

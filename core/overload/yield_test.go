@@ -33,7 +33,7 @@ func TestLongWorkTakesTimeThatWritersOnlySoakUp(t *testing.T) {
 		backlog Work
 		share   float64
 		want    time.Duration
-	}{{Typing, 0.5, longest}, {Typing, 0.8, longest / soakedShortening}, {0, 0.8, longest / soakedShortening}, {0, 0.5, calmLead * glanceEvery}} {
+	}{{Typing, 0.5, longest}, {Typing, 0.8, longest / soakedShortening}, {0, 0.8, longest}, {0, 0.5, calmLead * glanceEvery}} {
 		synctest.Test(t, func(t *testing.T) {
 			var load Gauge
 			load.Add(int(tt.backlog))

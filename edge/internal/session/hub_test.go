@@ -136,7 +136,7 @@ func TestBatchesEndOnFrameBoundaries(t *testing.T) {
 			}
 			var sizes []int
 			var all []byte
-			for q.runs != nil {
+			for q.size > 0 {
 				var batch Batch
 				q.moveTo(&batch)
 				sizes, all = append(sizes, batch.RunBytes), batch.AppendFrames(all)

@@ -46,33 +46,43 @@ func (batch *Batch) reset() {
 var runLists = sync.Pool{New: func() any { return new([][]byte) }}
 
 // frameQueue refers to the frames that wait for one session. An empty one holds
-// no memory.
+// no memory, and one run, the usual case, needs no list.
 type frameQueue struct {
-	runs *[][]byte // nil when empty
+	only [1][]byte // in use if size is not zero and there is no list
+	list *[][]byte
 	size int
 }
 
-func (q *frameQueue) push(run []byte) {
-	if q.runs == nil {
-		q.runs = runLists.Get().(*[][]byte)
+func (q *frameQueue) runs() [][]byte {
+	if q.list != nil {
+		return *q.list
 	}
-	*q.runs = append(*q.runs, run)
+	return q.only[:min(q.size, 1)]
+}
+
+func (q *frameQueue) push(run []byte) {
+	switch {
+	case q.list != nil:
+		*q.list = append(*q.list, run)
+	case q.size == 0:
+		q.only[0] = run
+	default:
+		q.list = runLists.Get().(*[][]byte)
+		*q.list, q.only[0] = append(*q.list, q.only[0], run), nil
+	}
 	q.size += len(run)
 }
 
 func (q *frameQueue) pushFront(run []byte) {
 	q.push(run)
-	runs := *q.runs
+	runs := q.runs()
 	copy(runs[1:], runs)
 	runs[0] = run
 }
 
 // moveTo fills an empty batch with as many whole frames as fit, and at least one.
 func (q *frameQueue) moveTo(batch *Batch) {
-	if q.runs == nil {
-		return
-	}
-	runs, whole := *q.runs, 0
+	runs, whole := q.runs(), 0
 	for whole < len(runs) && batch.RunBytes+len(runs[whole]) <= maxBatchBytes {
 		batch.RunBytes += len(runs[whole])
 		whole++
@@ -90,16 +100,16 @@ func (q *frameQueue) moveTo(batch *Batch) {
 	}
 	if q.size -= batch.RunBytes; q.size == 0 {
 		q.drop()
-	} else {
-		*q.runs = slices.Delete(runs, 0, whole)
+	} else if q.list != nil {
+		*q.list = slices.Delete(runs, 0, whole)
 	}
 }
 
 func (q *frameQueue) drop() {
-	if q.runs != nil && cap(*q.runs) <= maxPooledRuns {
-		clear(*q.runs)
-		*q.runs = (*q.runs)[:0]
-		runLists.Put(q.runs)
+	if q.list != nil && cap(*q.list) <= maxPooledRuns {
+		clear(*q.list)
+		*q.list = (*q.list)[:0]
+		runLists.Put(q.list)
 	}
 	*q = frameQueue{}
 }

@@ -44,7 +44,9 @@ const (
 // Session is one client's connection.
 type Session struct {
 	// What a delivery touches comes first, to span few cache lines.
-	id relay.SessionID
+	id        relay.SessionID
+	hub       *Hub
+	transport Transport
 
 	mu       sync.Mutex // guards the fields from here to the next group
 	state    state
@@ -63,9 +65,6 @@ type Session struct {
 	timer       *time.Timer
 	deadline    time.Duration // the uptime at which a closing session is aborted
 
-	// These are fixed, or atomic.
-	hub       *Hub
-	transport Transport
 	lastHeard atomic.Int64 // the uptime at the last input
 	deaf      atomic.Bool  // set on closing, after which input is discarded
 

@@ -50,7 +50,7 @@ func newLink(t *testing.T) *link {
 	accepted, err := Listener{listener}.Accept()
 	check(t, err)
 	check(t, accepted.(*conn).tcp().SetWriteBuffer(64<<10))
-	l := &link{Socket: TakeOver(accepted, poller), t: t, client: client, ended: make(chan struct{})}
+	l := &link{Socket: new(TakeOver(accepted, poller)), t: t, client: client, ended: make(chan struct{})}
 	l.name, err = os.Readlink(fmt.Sprint("/proc/self/fd/", l.conn.fd))
 	check(t, err)
 	return l

@@ -36,8 +36,8 @@ type Socket struct {
 
 // TakeOver adopts a hijacked connection that came from a [Listener], directly or
 // through crypto/tls. With a nil poller it uses only the net package.
-func TakeOver(hijacked net.Conn, poller *Poller) *Socket {
-	s := &Socket{poller: poller}
+func TakeOver(hijacked net.Conn, poller *Poller) Socket {
+	s := Socket{poller: poller}
 	if secure, ok := hijacked.(*tls.Conn); ok {
 		s.tls, hijacked = secure, secure.NetConn()
 	}
