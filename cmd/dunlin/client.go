@@ -29,7 +29,7 @@ type clientFlags struct {
 // may mean whom it is about.
 type connectionFlags struct {
 	URL   string `help:"The server. By default, the one that uses the data folder."`
-	Token string `help:"A token. By default one is signed with the data folder's secret."`
+	Token string `secret:"" help:"A token. By default one is signed with the data folder's secret."`
 	JSON  bool   `env:"-" help:"Print JSON."`
 	signerFlags
 }

@@ -37,7 +37,7 @@ type fileFlags struct {
 	S3Endpoint    string   `name:"s3-endpoint" env:"DUNLIN_S3_ENDPOINT" placeholder:"URL" group:"Files" help:"Keep files in S3, such as https://s3.eu-west-1.amazonaws.com. Without it, serve uses its data folder."`
 	S3Bucket      string   `name:"s3-bucket" env:"DUNLIN_S3_BUCKET" placeholder:"NAME" group:"Files" help:"A bucket that exists. Each region has its own."`
 	S3Region      string   `name:"s3-region" env:"DUNLIN_S3_REGION" placeholder:"NAME" group:"Files" help:"The bucket's region, as its provider names it. By default the bucket is asked."`
-	S3AccessKey   string   `name:"s3-access-key" env:"DUNLIN_S3_ACCESS_KEY" placeholder:"KEY" group:"Files" help:"The access key's id."`
+	S3AccessKey   string   `name:"s3-access-key" env:"DUNLIN_S3_ACCESS_KEY" secret:"" placeholder:"KEY" group:"Files" help:"The access key's id."`
 	S3SecretKey   string   `name:"s3-secret-key" env:"DUNLIN_S3_SECRET_KEY" placeholder:"SECRET" group:"Files" help:"Its secret. Prefer the variable or the config file."`
 }
 

@@ -89,6 +89,7 @@ func newParser(parsed *commands, streams console, more ...kong.Option) *kong.Kon
 		kong.Description(description),
 		kong.Writers(streams.out, streams.err),
 		kong.DefaultEnvars("DUNLIN"),
+		kong.PostBuild(addSecretFileFlags),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
 		kong.Vars{
 			"version":    version(),
@@ -130,7 +131,10 @@ func run(ctx context.Context, args []string, streams console) int {
 		return exitUsage
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(streams); err != nil {
+	if err = readSecretFiles(command); err == nil {
+		err = command.Run(streams)
+	}
+	if err != nil {
 		fmt.Fprintf(streams.err, "dunlin: %s\n", chat.Sanitize(err.Error()))
 		return exitFailed
 	}

@@ -16,7 +16,7 @@ const s3Scheme = "s3://"
 type s3Flags struct {
 	S3Endpoint  string `name:"s3-endpoint" env:"DUNLIN_S3_ENDPOINT" placeholder:"URL" group:"For s3://" help:"Such as https://s3.eu-west-1.amazonaws.com."`
 	S3Region    string `name:"s3-region" env:"DUNLIN_S3_REGION" placeholder:"NAME" group:"For s3://" help:"The bucket's region. By default the bucket is asked."`
-	S3AccessKey string `name:"s3-access-key" env:"DUNLIN_S3_ACCESS_KEY" placeholder:"KEY" group:"For s3://" help:"The access key's id."`
+	S3AccessKey string `name:"s3-access-key" env:"DUNLIN_S3_ACCESS_KEY" secret:"" placeholder:"KEY" group:"For s3://" help:"The access key's id."`
 	S3SecretKey string `name:"s3-secret-key" env:"DUNLIN_S3_SECRET_KEY" placeholder:"SECRET" group:"For s3://" help:"Its secret. Prefer the variable."`
 }
 

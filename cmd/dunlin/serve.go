@@ -47,6 +47,13 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err = errors.Join(err, c.Data.CheckRestored()); err != nil {
 		return err
 	}
+	exposed, err := c.Data.MakePrivate()
+	if err != nil {
+		return err
+	}
+	if len(exposed) > 0 {
+		logger.Warn("other users had access to the data, and now have none", "paths", exposed)
+	}
 	storage, err := pebblestore.Open(c.Data.Store(), pebblestore.Options{Logger: logger})
 	if errors.Is(err, pebblestore.ErrLocked) {
 		return fmt.Errorf("another server is already using %s: stop it, or give this one its own --data", c.Data)

@@ -30,7 +30,7 @@ type cassandraFlags struct {
 // storageFlags add a core's cache.
 type storageFlags struct {
 	cassandraFlags
-	Redis   string `placeholder:"URL" group:"Storage" help:"Presence, and a cache of heads and read cursors: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
+	Redis   string `secret:"" placeholder:"URL" group:"Storage" help:"Presence, and a cache of heads and read cursors: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
 	RedisCA string `placeholder:"FILE" group:"Storage" help:"PEM roots to trust instead of the system's."`
 }
 

@@ -49,7 +49,7 @@ func reserved(name string) bool {
 	return ours && slices.Contains([]string{
 		"CONFIG", "NAME", "CREDENTIALS", "REGION", "HOME_REGION", "ELASTICSEARCH_PREFIX", "KAFKA_TOPIC",
 		"LISTEN", "ADVERTISE", "PUBLIC_URL", "GOSSIP", "GOSSIP_ADVERTISE", "JOIN",
-		"TLS_CERT", "TLS_KEY", "ACME_DOMAIN", "ACME_EMAIL", "ACME_DIRECTORY",
+		"TOKEN_SECRET_FILE", "TLS_CERT", "TLS_KEY", "ACME_DOMAIN", "ACME_EMAIL", "ACME_DIRECTORY",
 	}, setting)
 }
 

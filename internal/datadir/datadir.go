@@ -17,6 +17,9 @@ import (
 const (
 	secretFile         = "token-secret"
 	noticeFile         = "server.json"
+	storeFolder        = "store"
+	objectsFolder      = "objects"
+	searchFolder       = "search"
 	certificatesFolder = "acme"
 	fileVersion        = 1
 )
@@ -25,13 +28,13 @@ const (
 type Dir string
 
 // Store returns the folder of the database.
-func (d Dir) Store() string { return d.path("store") }
+func (d Dir) Store() string { return d.path(storeFolder) }
 
 // Objects returns the folder of uploaded files.
-func (d Dir) Objects() string { return d.path("objects") }
+func (d Dir) Objects() string { return d.path(objectsFolder) }
 
 // Search returns the folder of the search index.
-func (d Dir) Search() string { return d.path("search") }
+func (d Dir) Search() string { return d.path(searchFolder) }
 
 // Certificates returns the folder of ACME accounts and certificates.
 func (d Dir) Certificates() string { return d.path(certificatesFolder) }
