@@ -12,6 +12,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/link"
 	"github.com/dunlin-im/dunlin/internal/retry"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 const deploymentPoll = 200 * time.Millisecond
@@ -45,6 +46,7 @@ func JoinAsCaller(ctx context.Context, config Config, links link.Config) (*Calle
 	c.region.Chat.Copies = []chat.Copies{region.CopiesOnCores{Region: c.region}}
 	spawn(func(ctx context.Context) { c.watchCores(ctx, func() {}) })
 	briefly(ctx, c.awaitCores)
+	config.Telemetry.Probes("store", telemetry.Required, config.probeStore)
 	return c, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/link"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -86,6 +87,7 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}
 	c.setState(protocol.NodeServing)
+	config.Telemetry.Probes("store", telemetry.Required, config.probeStore)
 	var prober sync.WaitGroup
 	probing, stop := context.WithCancel(watching)
 	prober.Go(func() { c.watchStore(probing) })

@@ -13,6 +13,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 // Config is what every core needs.
@@ -27,6 +28,8 @@ type Config struct {
 	// Now is the wall clock; nil is the real one.
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 
 	People   PeopleConfig
 	Files    FilesConfig

@@ -11,6 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/socket"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -54,6 +55,7 @@ func Open(ctx context.Context, config Config) (*Embedded, error) {
 	if err := acquiring.Wait(); err != nil {
 		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}
+	config.Telemetry.Depends("store", telemetry.Required, config.Store.Writable)
 	return c, nil
 }
 

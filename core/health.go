@@ -13,6 +13,11 @@ const (
 	probeFailures = 3
 )
 
+func (c Config) probeStore(ctx context.Context) error {
+	_, err := c.Store.Checkpoint(ctx, 0)
+	return err
+}
+
 // watchStore has a core that cannot reach its store stand aside until it can, since
 // its heartbeats alone would keep its shards from cores that can. A region's last
 // core stays, so an outage of the store itself disconnects nobody.
@@ -24,7 +29,7 @@ func (c *Clustered) watchStore(ctx context.Context) {
 			return
 		}
 		probe, cancel := context.WithTimeout(ctx, settleTimeout)
-		_, err := c.config.Store.Checkpoint(probe, 0)
+		err := c.config.probeStore(probe)
 		cancel()
 		if failures++; err == nil {
 			failures = 0

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/edge/internal/certs"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -76,6 +77,8 @@ type Config struct {
 
 	// Logger discards if it is nil.
 	Logger *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 
 	// These default to the constants of the same names in package protocol.
 	HelloTimeout, PingInterval, IdleTimeout time.Duration

@@ -21,6 +21,7 @@ type coreCommand struct {
 	Shards     int    `default:"${shards}" group:"Cluster" help:"The region's shards. It counts only when the keyspace is new; use 256 for the largest regions."`
 	configurable
 	logFlags
+	opsFlags
 	nodeFlags
 	storageFlags
 	featureFlags
@@ -37,6 +38,11 @@ func (c *coreCommand) Run(ctx context.Context, streams console) (err error) {
 		return fmt.Errorf("--shards must be from 1 to %d", maxShards)
 	}
 	logger := c.logger(streams.err).With("node", self.Name)
+	watched, stopWatching, err := c.watch(self, logger)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	listener, err := link.Listen(c.Listen, credentials)
 	if err != nil {
 		return err
@@ -53,7 +59,7 @@ func (c *coreCommand) Run(ctx context.Context, streams console) (err error) {
 	}
 	at := &site{region: c.Region, storage: &c.storageFlags, logger: logger, closers: []func() error{closeStorage}}
 	defer func() { err = errors.Join(err, at.close()) }()
-	config := core.Config{Store: storage, Shards: c.Shards}
+	config := core.Config{Store: storage, Shards: c.Shards, Telemetry: watched}
 	if err := c.configure(ctx, at, &config); err != nil {
 		return err
 	}
@@ -71,6 +77,7 @@ func (c *coreCommand) Run(ctx context.Context, streams console) (err error) {
 	if err != nil {
 		return err
 	}
+	watched.Serving(ctx)
 	logger.Info("serving", "region", c.Region, "relay", self.RelayAddr, "gossip", members.Addr(), "version", version())
 	<-ctx.Done()
 	logger.Info("handing over")

@@ -11,6 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/edge/uplink"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/link"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -24,6 +25,7 @@ type edgeCommand struct {
 	DropAnnouncements bool `hidden:""`
 	configurable
 	logFlags
+	opsFlags
 	nodeFlags
 	edgeFlags
 }
@@ -39,6 +41,11 @@ func (c *edgeCommand) Run(ctx context.Context, streams console) error {
 		return errors.New("an edge must be able to check tokens: set DUNLIN_TOKEN_SECRET, or --jwks-url")
 	}
 	logger := c.logger(streams.err).With("node", self.Name)
+	watched, stopWatching, err := c.watch(self, logger)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	config, err := c.config(c.ACMECache, logger)
 	if err != nil {
 		return err
@@ -55,10 +62,13 @@ func (c *edgeCommand) Run(ctx context.Context, streams console) error {
 	cores := uplink.New(uplink.Config{Link: link.Config{Gossip: members, Credentials: credentials, Logger: logger}, DropAnnouncements: c.DropAnnouncements})
 	defer cores.Close()
 	config.Name, config.Region, config.Peers = self.Name, self.Region, func() []protocol.Edge { return healthyEdges(members) }
+	config.Telemetry = watched
+	watched.Depends("cores", telemetry.Required, cores.Ready)
 	server, err := edge.Listen(config, cores)
 	if err != nil {
 		return err
 	}
+	watched.Serving(ctx)
 	logger.Info("serving", "region", c.Region, "url", server.URL(), "gossip", members.Addr(), "version", version())
 	advertise(ctx, server, members, logger)
 

@@ -14,6 +14,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/edge"
 	"github.com/dunlin-im/dunlin/internal/datadir"
+	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/sample"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/tiering"
@@ -28,6 +29,7 @@ type serveCommand struct {
 	Ledger string      `placeholder:"PLACE" help:"Where holds and erasures are recorded for a restore, from the first backup on: a folder, or s3://BUCKET/PREFIX. By default where it last was; at first beside the data folder, or in --s3-bucket."`
 	configurable
 	logFlags
+	opsFlags
 	edgeFlags
 	featureFlags
 	moverFlags
@@ -54,6 +56,12 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if len(exposed) > 0 {
 		logger.Warn("other users had access to the data, and now have none", "paths", exposed)
 	}
+	watched, stopWatching, err := c.watch(gossip.Node{Role: protocol.NodeEmbedded, Name: "local", Region: "local"}, logger)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
+	config.Telemetry = watched
 	storage, err := pebblestore.Open(c.Data.Store(), pebblestore.Options{Logger: logger})
 	if errors.Is(err, pebblestore.ErrLocked) {
 		return fmt.Errorf("another server is already using %s: stop it, or give this one its own --data", c.Data)
@@ -61,7 +69,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
-	at, coreConfig := &site{data: c.Data, logger: logger, closers: []func() error{storage.Close}}, core.Config{Store: storage}
+	at, coreConfig := &site{data: c.Data, logger: logger, closers: []func() error{storage.Close}}, core.Config{Store: storage, Telemetry: watched}
 	if err := c.configure(ctx, at, &coreConfig); err != nil {
 		return errors.Join(err, at.close())
 	}
@@ -119,6 +127,7 @@ func (c *serveCommand) serve(ctx context.Context, config edge.Config, secret []b
 	url := cmp.Or(c.PublicURL, server.URL())
 	link, err := signInLink(url, secret, owner, time.Now(), welcomeTokenLife)
 	if err = errors.Join(err, c.Data.Post(datadir.Notice{URL: url, OwnSecret: c.TokenSecret != ""})); err == nil {
+		config.Telemetry.Serving(ctx)
 		logger.Info("serving", "url", url, "listen", server.Addr().String(), "data", c.Data, "version", version())
 		c.printWelcome(out, url, link, owner.User)
 		<-ctx.Done()

@@ -19,6 +19,7 @@ type tieringCommand struct {
 type tieringNodeCommand struct {
 	configurable
 	logFlags
+	opsFlags
 	nodeFlags
 	cassandraFlags
 	fileFlags
@@ -34,13 +35,18 @@ func (c *tieringNodeCommand) Run(ctx context.Context, streams console) (err erro
 		return err
 	}
 	logger := c.logger(streams.err).With("node", self.Name)
+	watched, stopWatching, err := c.watch(self, logger)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	storage, err := c.openCassandra(ctx, c.Region, logger)
 	if err != nil {
 		return err
 	}
 	at := &site{region: c.Region, logger: logger, closers: []func() error{storage.Close}}
 	defer func() { err = errors.Join(err, at.close()) }()
-	config := core.Config{Store: storage, Logger: logger}
+	config := core.Config{Store: storage, Logger: logger, Telemetry: watched}
 	if err := c.configureFiles(ctx, at, &config); err != nil {
 		return err
 	}
@@ -58,6 +64,7 @@ func (c *tieringNodeCommand) Run(ctx context.Context, streams console) (err erro
 		return err
 	}
 	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: self.Name, Mover: moving})
+	watched.Serving(ctx)
 	logger.Info("serving", "region", c.Region, "gossip", members.Addr(), "version", version())
 	<-ctx.Done()
 	logger.Info("stopping")
