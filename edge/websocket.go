@@ -74,15 +74,18 @@ func (c *webSocket) Ping(payload []byte) {
 	c.session.SendControl(pong.B)
 }
 
-// Write sends all of a batch's frames as one text message, in one system call.
+// maxMessageBytes is the longest text message of more than one frame. A client sees nothing of
+// a message, and must keep all of it, until its last byte has come.
+const maxMessageBytes = 16 << 10
+
+// Write sends all of a batch in one system call.
 func (c *webSocket) Write(batch *session.Batch) (sent bool, err error) {
-	out := buffer.Get(len(batch.Control) + wsframe.MaxHeaderBytes + batch.RunBytes)
+	// Any two messages in a row are longer than the limit.
+	mostMessages := 1 + 2*batch.RunBytes/maxMessageBytes
+	out := buffer.Get(len(batch.Control) + mostMessages*wsframe.MaxHeaderBytes + batch.RunBytes)
 	defer out.Release()
 	out.B = append(out.B, batch.Control...)
-	if batch.RunBytes > 0 {
-		wsframe.AppendTextHeader(out, batch.RunBytes)
-		out.B = batch.AppendFrames(out.B)
-	}
+	batch.MoveFrames(out, maxMessageBytes, wsframe.AppendTextHeader)
 	if batch.Close != 0 {
 		wsframe.AppendClose(out, batch.Close, string(batch.Reason))
 	}

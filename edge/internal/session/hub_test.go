@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dunlin-im/dunlin/edge/internal/buffer"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -111,12 +112,12 @@ func TestTheCapCountsWhatIsBeingWritten(t *testing.T) {
 
 	var rest Batch
 	s.frames.moveTo(&rest)
-	if got := string(rest.AppendFrames(nil)); strings.Count(got, "\n") != 1 || !strings.Contains(got, string(protocol.CodeSlowReader)) {
+	if got := string(slices.Concat(rest.Runs...)); strings.Count(got, "\n") != 1 || !strings.Contains(got, string(protocol.CodeSlowReader)) {
 		t.Errorf("queued after overflow: %.100q, want only the close frame", got)
 	}
 }
 
-func TestBatchesEndOnFrameBoundaries(t *testing.T) {
+func TestBatchesAndTheirPartsEndOnFrameBoundaries(t *testing.T) {
 	frame := func(size int) string { return strings.Repeat("x", size-1) + "\n" }
 	const half = maxBatchBytes / 2
 	for _, tt := range []struct {
@@ -128,21 +129,30 @@ func TestBatchesEndOnFrameBoundaries(t *testing.T) {
 		{"between runs", []string{frame(half), frame(half + 1)}, []int{half, half + 1}},
 		{"inside a run", []string{frame(half), frame(10) + frame(half), frame(5)}, []int{half + 10, half + 5}},
 		{"an outsize frame goes alone", []string{frame(5), frame(maxBatchBytes+1) + frame(7)}, []int{5, maxBatchBytes + 1, 7}},
+		{"an outsize frame ends its run", []string{frame(maxBatchBytes + 1), frame(7)}, []int{maxBatchBytes + 1, 7}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			var q frameQueue
+			var long Batch
 			for _, run := range tt.runs {
 				q.push([]byte(run))
+				long.Runs = append(long.Runs, []byte(run))
 			}
 			var sizes []int
 			var all []byte
 			for q.size > 0 {
 				var batch Batch
 				q.moveTo(&batch)
-				sizes, all = append(sizes, batch.RunBytes), batch.AppendFrames(all)
+				sizes, all = append(sizes, batch.RunBytes), append(all, slices.Concat(batch.Runs...)...)
 			}
 			if !slices.Equal(sizes, tt.want) || string(all) != strings.Join(tt.runs, "") {
 				t.Errorf("batches of %v bytes, want %v with the same content", sizes, tt.want)
+			}
+			var parts []int
+			var out buffer.Buffer
+			long.MoveFrames(&out, maxBatchBytes, func(_ *buffer.Buffer, size int) { parts = append(parts, size) })
+			if !slices.Equal(parts, tt.want) || !slices.Equal(out.B, all) {
+				t.Errorf("parts of %v bytes, want %v with the same content", parts, tt.want)
 			}
 		})
 	}

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dunlin-im/dunlin/edge/internal/buffer"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-// maxBatchBytes bounds the frames of one write, which is one WebSocket message.
-// Many client libraries refuse a longer one.
-const maxBatchBytes = protocol.MaxFrameBytes
+// maxBatchBytes bounds the frames of one write. What the kernel does not take of a write
+// is copied for that session alone, while frames that still wait here are shared.
+const maxBatchBytes = 128 << 10
 
 // maxPooledRuns keeps the list of one very slow reader out of the pool.
 const maxPooledRuns = 1024
@@ -28,12 +29,38 @@ type Batch struct {
 	Reason protocol.Code
 }
 
-// AppendFrames appends the batch's frames to b.
-func (batch *Batch) AppendFrames(b []byte) []byte {
-	for _, run := range batch.Runs {
-		b = append(b, run...)
+// MoveFrames appends the batch's frames to out, in parts of whole frames that are at most limit
+// long, unless one frame is. It calls begin before each part, and uses up Runs.
+func (batch *Batch) MoveFrames(out *buffer.Buffer, limit int, begin func(out *buffer.Buffer, size int)) {
+	for runs := batch.Runs; len(runs) > 0; {
+		whole, cut, size := fit(runs, limit)
+		begin(out, size)
+		for _, run := range runs[:whole] {
+			out.B = append(out.B, run...)
+		}
+		if runs = runs[whole:]; cut > 0 {
+			out.B, runs[0] = append(out.B, runs[0][:cut]...), runs[0][cut:]
+		}
 	}
-	return b
+}
+
+// fit finds as many frames as fit in limit, and at least one: the first whole runs, and cut
+// bytes of the next, which is never all of it.
+func fit(runs [][]byte, limit int) (whole, cut, size int) {
+	for whole < len(runs) && size+len(runs[whole]) <= limit {
+		size += len(runs[whole])
+		whole++
+	}
+	if whole == len(runs) {
+		return whole, 0, size
+	}
+	run := runs[whole]
+	if cut = bytes.LastIndexByte(run[:limit-size], '\n') + 1; cut == 0 && whole == 0 {
+		if cut = bytes.IndexByte(run[:len(run)-1], '\n') + 1; cut == 0 {
+			return 1, 0, len(run)
+		}
+	}
+	return whole, cut, size + cut
 }
 
 func (batch *Batch) size() int { return len(batch.Control) + batch.RunBytes }
@@ -82,21 +109,11 @@ func (q *frameQueue) pushFront(run []byte) {
 
 // moveTo fills an empty batch with as many whole frames as fit, and at least one.
 func (q *frameQueue) moveTo(batch *Batch) {
-	runs, whole := q.runs(), 0
-	for whole < len(runs) && batch.RunBytes+len(runs[whole]) <= maxBatchBytes {
-		batch.RunBytes += len(runs[whole])
-		whole++
-	}
-	batch.Runs = append(batch.Runs, runs[:whole]...)
-	if whole < len(runs) {
-		run := runs[whole]
-		cut := bytes.LastIndexByte(run[:maxBatchBytes-batch.RunBytes], '\n') + 1
-		if cut == 0 && whole == 0 {
-			frame, _, _ := bytes.Cut(run, []byte{'\n'})
-			cut = min(len(frame)+1, len(run))
-		}
-		batch.Runs, runs[whole] = append(batch.Runs, run[:cut]), run[cut:]
-		batch.RunBytes += cut
+	runs := q.runs()
+	whole, cut, size := fit(runs, maxBatchBytes)
+	batch.Runs, batch.RunBytes = append(batch.Runs, runs[:whole]...), size
+	if cut > 0 {
+		batch.Runs, runs[whole] = append(batch.Runs, runs[whole][:cut]), runs[whole][cut:]
 	}
 	if q.size -= batch.RunBytes; q.size == 0 {
 		q.drop()
