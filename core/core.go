@@ -23,8 +23,10 @@ type Config struct {
 	Archive store.Archive
 	// Shards counts only for a store that is new. Zero is DefaultShards.
 	Shards int
-	// RateLimit is commands a second for each user. Zero is no limit.
+	// RateLimit is commands a second for each user. Zero turns off every rate limit.
 	RateLimit float64
+	// WorkspaceRateLimit is commands a second for each workspace. Zero is no limit.
+	WorkspaceRateLimit int
 	// Now is the wall clock; nil is the real one.
 	Now    func() time.Time
 	Logger *slog.Logger

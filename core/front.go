@@ -59,7 +59,7 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	f := &front{leaves: leaves}
 	f.running, f.cancel = context.WithCancel(context.Background())
 	spawn := func(task func(context.Context)) { f.tasks.Go(func() { task(f.running) }) }
-	limiter := ratelimit.New(config.RateLimit)
+	limiter := ratelimit.New(ratelimit.Config{PerUser: config.RateLimit, PerWorkspace: config.WorkspaceRateLimit, Load: f.shards.Load})
 	f.chat = f.newChat(config, spawn)
 	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
 	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/edge/internal/certs"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/internal/telemetry"
@@ -36,6 +37,9 @@ type Pages interface {
 
 // ACMEConfig says which certificates to get by ACME, and from whom.
 type ACMEConfig = certs.ACMEConfig
+
+// AddressLimits bound what one address may do before it shows a valid token.
+type AddressLimits = admission.Limits
 
 // Config describes an edge. Only Listen and Verifier are required.
 type Config struct {
@@ -63,6 +67,9 @@ type Config struct {
 	ACME ACMEConfig
 	// BehindProxy says that a proxy ends TLS, which allows plain HTTP beyond loopback.
 	BehindProxy bool
+	// TrustedProxies are the addresses and CIDR networks whose X-Forwarded-For is believed.
+	TrustedProxies []string
+	PerAddress     AddressLimits
 
 	// AllowedOrigins are the other web origins whose pages may call and connect:
 	// "https://app.example.com", "https://*.example.com", or "*" for any.
@@ -129,7 +136,8 @@ func (c Config) Validate() error {
 			return fmt.Errorf("the allowed origin %q must be like https://app.example.com, with no path, or be *", origin)
 		}
 	}
-	return nil
+	_, err = admission.ParseProxies(c.TrustedProxies)
+	return err
 }
 
 // isLoopback resolves no name, since a name can come to mean another address.

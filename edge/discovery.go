@@ -13,14 +13,19 @@ import (
 )
 
 // serveEdges lists this edge first. It leaves itself out while it is not ready,
-// unless that would leave a client nothing to try.
+// unless that would leave a client nothing to try. Clients ask before they connect, so an
+// address that is over its limit is still told of this edge, which costs no more than a refusal.
 func (s *Server) serveEdges(w http.ResponseWriter, r *http.Request) error {
 	self, err := s.describe(r.Host)
 	if err != nil {
 		return err
 	}
 	edges := []protocol.Edge{self}
-	if s.cfg.Peers != nil {
+	if refusal := s.gate.AllowRequest(r.RemoteAddr); refusal != nil {
+		if s.Ready() != nil {
+			return refusal
+		}
+	} else if s.cfg.Peers != nil {
 		for _, peer := range s.cfg.Peers() {
 			if peer.Name != self.Name {
 				edges = append(edges, peer)

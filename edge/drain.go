@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -23,8 +24,8 @@ func (s *Server) Drain(ctx context.Context, spread time.Duration) {
 // accept starts a session. It is in the hub before the flag is read, so either
 // Drain finds it there or it is closed here. The refusal is a close frame because
 // a browser cannot read a refused handshake.
-func (s *Server) accept(transport session.Transport, address string) *session.Session {
-	accepted := s.hub.Accept(transport, address)
+func (s *Server) accept(transport session.Transport, visit *admission.Visit) *session.Session {
+	accepted := s.hub.Accept(transport, visit)
 	if s.draining.Load() {
 		accepted.Close(session.ShuttingDown())
 	}

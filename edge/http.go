@@ -37,7 +37,6 @@ func newHTTPServer(cfg Config, handler http.Handler) *httpServer {
 	h := &httpServer{limitTransfers: stop, unused: make(map[net.Conn]struct{})}
 	h.server = http.Server{
 		Handler:           withTransfers(stopping, cfg, handler),
-		ConnState:         h.track,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: cfg.HelloTimeout,
 		ReadTimeout:       cfg.IdleTimeout,
@@ -49,8 +48,14 @@ func newHTTPServer(cfg Config, handler http.Handler) *httpServer {
 }
 
 // startHTTP serves plain HTTP if certificates is nil.
-func startHTTP(cfg Config, tcp *net.TCPListener, certificates certificateSource, handler http.Handler) *httpServer {
+func startHTTP(cfg Config, tcp *net.TCPListener, certificates certificateSource, handler http.Handler, unsigned *visitors) *httpServer {
 	h := newHTTPServer(cfg, handler)
+	h.server.ConnContext = unsigned.arrive
+	h.server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if h.track(conn, state); state == http.StateHijacked || state == http.StateClosed {
+			unsigned.depart(conn)
+		}
+	}
 	var listener net.Listener = socket.Listener{TCPListener: tcp}
 	if certificates != nil {
 		secure := &tls.Config{

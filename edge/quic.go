@@ -19,6 +19,7 @@ import (
 	"github.com/quic-go/webtransport-go"
 	"golang.org/x/time/rate"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/edge/internal/gather"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -50,22 +51,26 @@ type quicServer struct {
 type quicPeer struct {
 	claimed atomic.Bool
 	hangUp  *time.Timer // runs whenever there is no session
+	visit   *admission.Visit
 }
 
 type quicPeerKey struct{}
 
 func peerOf(r *http.Request) *quicPeer { return r.Context().Value(quicPeerKey{}).(*quicPeer) }
 
-func watchPeer(ctx context.Context, conn *quic.Conn, patience time.Duration) context.Context {
-	peer := &quicPeer{hangUp: time.AfterFunc(patience, func() {
-		_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "")
-	})}
-	context.AfterFunc(conn.Context(), func() { peer.hangUp.Stop() })
+func watchPeer(ctx context.Context, conn *quic.Conn, patience time.Duration, gate *admission.Gate) context.Context {
+	hangUp := func() { _ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") }
+	// No proxy writes headers into QUIC, so the address is always the packets' own.
+	peer := &quicPeer{hangUp: time.AfterFunc(patience, hangUp), visit: gate.Enter(conn.RemoteAddr().String(), hangUp)}
+	context.AfterFunc(conn.Context(), func() {
+		peer.hangUp.Stop()
+		peer.visit.Leave()
+	})
 	return context.WithValue(ctx, quicPeerKey{}, peer)
 }
 
 // listenQUIC takes ownership of udp if it succeeds. Nothing is accepted until start.
-func listenQUIC(cfg Config, udp *net.UDPConn, certificates certificateSource) (*quicServer, error) {
+func listenQUIC(cfg Config, udp *net.UDPConn, certificates certificateSource, gate *admission.Gate) (*quicServer, error) {
 	// This variable is quic-go's only switch for a line that it prints outside our log.
 	if err := os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true"); err != nil {
 		return nil, fmt.Errorf("configure QUIC: %w", err)
@@ -101,7 +106,7 @@ func listenQUIC(cfg Config, udp *net.UDPConn, certificates certificateSource) (*
 			MaxHeaderBytes:    maxHeaderBytes,
 			ReadHeaderTimeout: cfg.HelloTimeout,
 			ConnContext: func(ctx context.Context, conn *quic.Conn) context.Context {
-				return watchPeer(ctx, conn, cfg.HelloTimeout)
+				return watchPeer(ctx, conn, cfg.HelloTimeout, gate)
 			},
 		},
 	}

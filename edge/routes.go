@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dunlin-im/dunlin/edge/internal/session"
+	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -33,6 +34,12 @@ func (s *Server) handler(serve route) http.Handler {
 }
 
 func (s *Server) serveTCP(w http.ResponseWriter, r *http.Request) error {
+	r.RemoteAddr = s.proxies.Client(r.RemoteAddr, r.Header)
+	if countsAsAnonymous(r.URL.Path) {
+		if err := s.gate.AllowRequest(r.RemoteAddr); err != nil {
+			return err
+		}
+	}
 	var serve route
 	switch path := r.URL.Path; {
 	case path == protocol.ConnectPath:
@@ -63,6 +70,18 @@ func (s *Server) serveTCP(w http.ResponseWriter, r *http.Request) error {
 	return serve(w, r)
 }
 
+// countsAsAnonymous leaves out what a holder of a token must be able to reach whatever their
+// neighbours do, and the probes of a load balancer.
+func countsAsAnonymous(path string) bool {
+	switch path {
+	case protocol.ConnectPath, protocol.EdgesPath, protocol.HealthPath, protocol.ReadyPath:
+		return false
+	case protocol.SignInPath, protocol.BackupPath:
+		return true
+	}
+	return !strings.HasPrefix(path, apiPrefix)
+}
+
 func serveHealth(w http.ResponseWriter, _ *http.Request) error {
 	protocol.WriteJSON(w, http.StatusOK, protocol.Health{Status: "ok"})
 	return nil
@@ -84,19 +103,27 @@ func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) serveAnonymous(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Path != protocol.OpenAPIPath {
+		w = &vouching{ResponseWriter: w, visit: visitOf(r)}
+	}
 	s.hub.Link().ServeREST(w, r, protocol.Bearer{})
 	return nil
 }
 
 func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
-	scheme, raw, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return protocol.Errorf(protocol.CodeInvalidToken, `this route needs the header "Authorization: Bearer TOKEN"`)
-	}
-	claims, err := s.cfg.Verifier.Verify(r.Context(), strings.TrimSpace(raw))
+	var claims token.Claims
+	err := s.gate.CheckToken(r.RemoteAddr, func() (err error) {
+		scheme, raw, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			return protocol.Errorf(protocol.CodeInvalidToken, `this route needs the header "Authorization: Bearer TOKEN"`)
+		}
+		claims, err = s.cfg.Verifier.Verify(r.Context(), strings.TrimSpace(raw))
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	visitOf(r).Leave()
 	s.hub.Link().ServeREST(w, r, claims.Bearer)
 	return nil
 }

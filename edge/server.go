@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/edge/internal/certs"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/edge/internal/socket"
@@ -31,6 +32,8 @@ type Server struct {
 	cfg       Config
 	addr      *net.TCPAddr
 	origins   originPolicy
+	gate      *admission.Gate
+	proxies   admission.Proxies
 	hub       *session.Hub
 	http      *httpServer
 	neighbour relay.Neighbour
@@ -68,7 +71,8 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg)}
+	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg), gate: admission.NewGate(cfg.PerAddress)}
+	s.proxies, _ = admission.ParseProxies(cfg.TrustedProxies) // Validate has read them
 	if s.neighbour, _ = cores.(relay.Neighbour); s.neighbour == nil {
 		s.neighbour = noNeighbour{}
 	}
@@ -83,6 +87,9 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 		return nil, err
 	}
 
+	if cfg.BehindProxy && len(s.proxies) == 0 {
+		cfg.Logger.Warn("every client has the proxy's address, in the audit log and for limits: list the proxy in --trusted-proxy")
+	}
 	s.hub = session.NewHub(session.Config{
 		Verifier:     cfg.Verifier,
 		Logger:       cfg.Logger,
@@ -93,7 +100,7 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 		FlushTimeout: cfg.FlushTimeout,
 		Linger:       cfg.Linger,
 	}, cores)
-	s.http = startHTTP(cfg, tcp, certificates, s.origins.withCORS(s.handler(s.serveTCP)))
+	s.http = startHTTP(cfg, tcp, certificates, s.origins.withCORS(s.handler(s.serveTCP)), &visitors{gate: s.gate, proxies: s.proxies, visits: make(map[net.Conn]*admission.Visit)})
 	if s.quic != nil {
 		s.quic.start(s.handler(s.serveWebTransport))
 	}
@@ -127,7 +134,7 @@ func (s *Server) prepare(udp *net.UDPConn) (certificates certificateSource, err 
 			s.selfSigned = certs.NewSelfSigned(time.Now)
 			forQUIC = s.selfSigned.GetCertificate
 		}
-		s.quic, err = listenQUIC(s.cfg, udp, forQUIC)
+		s.quic, err = listenQUIC(s.cfg, udp, forQUIC, s.gate)
 	}
 	return certificates, err
 }

@@ -34,7 +34,7 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) error {
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	c := &webSocket{socket: socket.TakeOver(conn, s.poller), stall: s.cfg.IdleTimeout}
-	c.session = s.accept(c, r.RemoteAddr)
+	c.session = s.accept(c, s.gate.Enter(r.RemoteAddr, c.Abort))
 	c.socket.Serve(early, c)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/quic-go/webtransport-go"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/edge/internal/gather"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -40,7 +41,7 @@ func (s *Server) serveWebTransport(w http.ResponseWriter, r *http.Request) error
 		return protocol.Errorf(protocol.CodeInvalidArgument, "this is not a WebTransport handshake: %.200q", err)
 	}
 	peer.hangUp.Stop()
-	status := s.runWebTransport(upgraded)
+	status := s.runWebTransport(upgraded, peer.visit)
 	peer.hangUp.Reset(s.cfg.Linger)
 	_ = upgraded.CloseWithError(webtransport.SessionErrorCode(status), "")
 	return nil
@@ -48,7 +49,7 @@ func (s *Server) serveWebTransport(w http.ResponseWriter, r *http.Request) error
 
 // runWebTransport returns the status with which the session closed, or zero if the
 // client left first.
-func (s *Server) runWebTransport(upgraded *webtransport.Session) protocol.CloseCode {
+func (s *Server) runWebTransport(upgraded *webtransport.Session, visit *admission.Visit) protocol.CloseCode {
 	ctx, cancel := context.WithTimeout(s.hub.Closing(), s.cfg.HelloTimeout)
 	stream, err := upgraded.AcceptStream(ctx)
 	cancel()
@@ -62,7 +63,7 @@ func (s *Server) runWebTransport(upgraded *webtransport.Session) protocol.CloseC
 	defer abort()
 	c := &webTransport{stream: stream, abort: abort}
 	c.out = s.quic.pacer.NewWriter(stream, s.cfg.IdleTimeout, c.Abort)
-	client := s.accept(c, upgraded.RemoteAddr().String())
+	client := s.accept(c, visit)
 	defer client.End()
 	buf := make([]byte, streamReadBytes)
 	for err == nil {

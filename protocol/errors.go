@@ -85,7 +85,7 @@ var codeTable = [...]CodeInfo{
 	{CodeBlocked, http.StatusForbidden, 0, 0, "One of a DM's two users blocks the other."},
 	{CodeRefused, http.StatusForbidden, 0, 0, "The workspace's before-send hook refused the message. The detail is its reason."},
 	{CodeOutOfOrder, http.StatusConflict, 100 * time.Millisecond, 0, "The message that after_key names is not stored: send that one first. Or an edit was overtaken by another while the before-send hook had it."},
-	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 0, "The user is over the rate limit."},
+	{CodeRateLimited, http.StatusTooManyRequests, time.Second, 4008, "The user, their workspace or their address is over a rate limit."},
 	{CodeOverloaded, http.StatusServiceUnavailable, 500 * time.Millisecond, 4001, "The server has more work waiting than it can hold."},
 	{CodeUnavailable, http.StatusServiceUnavailable, time.Second, 4002, "Something that the server needs did not answer. A write may still take effect, so retry it with the same idempotency key."},
 	{CodeColdUnavailable, http.StatusServiceUnavailable, 2 * time.Second, 0, "Old history is needed, and the object storage that holds it did not answer. The detail names the object."},

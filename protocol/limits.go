@@ -73,6 +73,22 @@ const (
 	SyncPageBytes = 512 << 10
 	// DefaultRateLimit is a user's commands a second unless the operator sets it.
 	DefaultRateLimit = 100
+	// DefaultWorkspaceRate is a workspace's commands a second on one core.
+	DefaultWorkspaceRate = 100_000
+)
+
+// Limits on one network address, before it shows a valid token. They leave room for
+// 10,000 clients that share an address and reconnect together.
+const (
+	// DefaultAddressConnections bounds its connections that have not signed in.
+	DefaultAddressConnections = 16_384
+	// DefaultAddressRate is its requests a second that need no token.
+	DefaultAddressRate = 1000
+	// FailedTokenRate is its invalid tokens a second.
+	FailedTokenRate = 50
+	// AddressRequestBurst and FailedTokenBurst are how much of each rate can be spent at once.
+	AddressRequestBurst = 30 * time.Second
+	FailedTokenBurst    = 10 * time.Second
 )
 
 // Limits on time.

@@ -28,6 +28,7 @@ type edgeCommand struct {
 	opsFlags
 	nodeFlags
 	edgeFlags
+	rateFlags
 }
 
 func (c *edgeCommand) Help() string { return serverHelp }
@@ -50,6 +51,7 @@ func (c *edgeCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	config.PerAddress = c.addressLimits(c.rateFlags)
 	if err := c.addTokens(ctx, &config, []byte(c.TokenSecret)); err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ type edgeFlags struct {
 	AllowOrigin    []string `placeholder:"ORIGIN" group:"Network" help:"Let pages from these web origins call and connect, such as https://app.example.com."`
 	NoWebTransport bool     `name:"no-webtransport" group:"Network" help:"Serve WebSocket only, and open no UDP port."`
 	NoPages        bool     `group:"Network" help:"Serve neither the chat page nor the admin console."`
+	TrustedProxy   []string `placeholder:"CIDR" group:"Network" help:"Believe X-Forwarded-For from these addresses or networks, such as 10.0.0.0/8."`
+	addressLimitFlags
 
 	TLSCert        string   `placeholder:"FILE" group:"TLS" help:"A PEM certificate chain. It is read again when it changes."`
 	TLSKey         string   `placeholder:"FILE" group:"TLS" help:"The certificate's PEM key."`
@@ -44,6 +46,7 @@ func (f *edgeFlags) config(certificates string, logger *slog.Logger) (edge.Confi
 		TLSKeyFile:          f.TLSKey,
 		ACME:                edge.ACMEConfig{Domains: f.ACMEDomain, Email: f.ACMEEmail, DirectoryURL: f.ACMEDirectory, StorageDir: certificates},
 		BehindProxy:         f.BehindTLSProxy,
+		TrustedProxies:      f.TrustedProxy,
 		Logger:              logger,
 	}
 	if !f.NoPages {

@@ -13,6 +13,7 @@ import (
 // featureFlags are those that serve and core share.
 type featureFlags struct {
 	rateFlags
+	workspaceLimitFlags
 	peopleFlags
 	fileFlags
 	coldFlags
@@ -42,7 +43,7 @@ func (s *site) close() (err error) {
 
 // configure opens what the features need. The caller closes the site, even after an error.
 func (f *featureFlags) configure(ctx context.Context, at *site, config *core.Config) error {
-	config.RateLimit, config.Logger = f.RateLimit, at.logger
+	config.RateLimit, config.WorkspaceRateLimit, config.Logger = f.RateLimit, int(f.WorkspaceRateLimit), at.logger
 	for _, configure := range []func(context.Context, *site, *core.Config) error{
 		f.configurePeople, f.configureFiles, f.configureCold, f.configurePush, f.configureWebhooks, f.configureSearch, f.configureImports,
 	} {

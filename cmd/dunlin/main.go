@@ -99,6 +99,10 @@ func newParser(parsed *commands, streams console, more ...kong.Option) *kong.Kon
 			"listen":     defaultListen,
 			"shards":     strconv.Itoa(core.DefaultShards),
 			"rate_limit": strconv.Itoa(protocol.DefaultRateLimit),
+
+			"workspace_rate":      strconv.Itoa(protocol.DefaultWorkspaceRate),
+			"address_rate":        strconv.Itoa(protocol.DefaultAddressRate),
+			"address_connections": strconv.Itoa(protocol.DefaultAddressConnections),
 		},
 	)...)
 }

@@ -45,6 +45,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	config.PerAddress = c.addressLimits(c.rateFlags)
 	places, err := c.ledgerConfig()
 	if err = errors.Join(err, c.Data.CheckRestored()); err != nil {
 		return err

@@ -20,7 +20,7 @@ func within(ctx context.Context, timeout time.Duration, stop func(context.Contex
 }
 
 type rateFlags struct {
-	RateLimit float64 `default:"${rate_limit}" help:"Commands a second for each user; 0 is no limit."`
+	RateLimit float64 `default:"${rate_limit}" help:"Commands a second for each user; 0 turns off every rate limit."`
 }
 
 // Validate is kong's hook.

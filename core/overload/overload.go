@@ -24,6 +24,8 @@ const (
 	Typing        Work = 2 << 20
 	Presence      Work = 4 << 20
 	GroupReceipts Work = 8 << 20
+	// BusiestWorkspaces is whatever they ask, on a core that serves others too.
+	BusiestWorkspaces Work = 16 << 20
 	// Commands are new sends, and all else that changes a channel, and new connections.
 	Commands Work = 32 << 20
 )

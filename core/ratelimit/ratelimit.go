@@ -1,5 +1,5 @@
 // Package ratelimit bounds each user's commands, over all of their connections and
-// REST calls together.
+// REST calls together, and keeps one workspace from crowding out the others.
 package ratelimit
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -18,27 +19,44 @@ const (
 	burstSeconds = 2
 	// backendFactor raises the limit of the roles that act for many users.
 	backendFactor = 100
-	// sweepInterval is how often users who are back at a full allowance are forgotten.
+	// sweepInterval is how often users who are back at a full allowance are forgotten,
+	// and workspaces that have been silent for as long.
 	sweepInterval = time.Minute
 )
 
-// Limiter is a token bucket for each user.
+// Config sets the limits, in commands a second.
+type Config struct {
+	// PerUser turns every limit off if it is zero.
+	PerUser float64
+	// PerWorkspace is no limit if it is zero.
+	PerWorkspace int
+	Load         *overload.Gauge
+}
+
+// Limiter is a token bucket for each user, and an account for each workspace.
 type Limiter struct {
-	perSecond float64
+	Config
+	started time.Time
 
 	mu      sync.Mutex // guards the fields below
 	buckets map[protocol.Identity]*rate.Limiter
+	tenants map[string]*tenant
+	busiest *tenant
 	swept   time.Time
 }
 
-// New returns a limiter of perSecond commands a user. Zero is no limit.
-func New(perSecond float64) *Limiter {
-	return &Limiter{perSecond: perSecond, buckets: make(map[protocol.Identity]*rate.Limiter), swept: time.Now()}
+// New returns a limiter that has seen nobody.
+func New(config Config) *Limiter {
+	now := time.Now()
+	return &Limiter{
+		Config: config, started: now, swept: now,
+		buckets: make(map[protocol.Identity]*rate.Limiter), tenants: make(map[string]*tenant), busiest: new(tenant),
+	}
 }
 
-// Allow counts one command, or refuses it and says when to try again.
-func (l *Limiter) Allow(who protocol.Identity) error {
-	if l.perSecond == 0 {
+// Allow counts one command of so many bytes, or refuses it and says when to try again.
+func (l *Limiter) Allow(who protocol.Identity, bytes int) error {
+	if l.PerUser == 0 {
 		return nil
 	}
 	l.mu.Lock()
@@ -47,10 +65,13 @@ func (l *Limiter) Allow(who protocol.Identity) error {
 	if now.Sub(l.swept) >= sweepInterval {
 		l.swept = now
 		maps.DeleteFunc(l.buckets, func(_ protocol.Identity, b *rate.Limiter) bool { return b.TokensAt(now) >= float64(b.Burst()) })
+		maps.DeleteFunc(l.tenants, func(_ string, t *tenant) bool {
+			return now.Sub(l.started)-time.Duration(t.second)*time.Second > sweepInterval
+		})
 	}
 	bucket := l.buckets[who]
 	if bucket == nil {
-		limit := l.perSecond
+		limit := l.PerUser
 		if who.Role.ManagesChannels() {
 			limit *= backendFactor
 		}
@@ -58,7 +79,7 @@ func (l *Limiter) Allow(who protocol.Identity) error {
 		l.buckets[who] = bucket
 	}
 	if bucket.AllowN(now, 1) {
-		return nil
+		return l.allowWorkspace(who.Workspace, bytes, now)
 	}
 	limit := float64(bucket.Limit())
 	refusal := protocol.Errorf(protocol.CodeRateLimited, "more than %g commands a second", limit)

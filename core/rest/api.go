@@ -137,7 +137,11 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 // admit makes who the caller, unless they are to be refused whatever they ask.
 func (c *call) admit(who origin) (err error) {
 	if who.socket == nil {
-		if err := c.Limiter.Allow(who.Identity); err != nil {
+		bytes := 0
+		if !protocol.IsTransferPath(c.request.URL.Path) { // a file waits in no backlog
+			bytes = int(min(max(c.request.ContentLength, 0), protocol.MaxBodyBytes))
+		}
+		if err := c.Limiter.Allow(who.Identity, bytes); err != nil {
 			return err
 		}
 	}
@@ -176,11 +180,23 @@ func (c *call) exchangeJSON(who origin, r route) (err error) {
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(c.ctx, requestTimeout)
 	defer cancel()
-	response, err := c.recorded(&r, r.serve)
+	response, err := c.serveInTurn(&r)
 	if err == nil {
 		protocol.WriteJSON(c.writer, c.status, response)
 	}
 	return err
+}
+
+// serveInTurn ends a read's turn before its answer is written, which a client can drag out.
+func (c *call) serveInTurn(r *route) (response any, err error) {
+	if r.safe() || r.request == reflect.TypeFor[protocol.SearchRequest]() {
+		done, err := c.Limiter.StartRead(c.ctx, c.caller.Workspace)
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
+	return c.recorded(r, r.serve)
 }
 
 func wrongMethod(w http.ResponseWriter, r *http.Request, routes []route) error {

@@ -154,7 +154,7 @@ func (s *session) handle(in inbound, now time.Time) error {
 	if kind == protocol.TypePing {
 		return s.ping(in) // a user who is over the limit is still connected
 	}
-	if err := s.Limiter.Allow(s.identity); err != nil {
+	if err := s.Limiter.Allow(s.identity, len(in.frame)); err != nil {
 		return err
 	}
 	s.noteActivity(kind, in.frame, now)

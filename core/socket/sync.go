@@ -61,6 +61,11 @@ func (s *session) serveSync(request queuedSync) {
 }
 
 func (s *session) syncPage(ctx context.Context, request *protocol.SyncFrame) ([]byte, error) {
+	done, err := s.Limiter.StartRead(ctx, s.identity.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	progress := s.syncs.unfinished
 	if !request.More {
 		s.syncs.unfinished = nil

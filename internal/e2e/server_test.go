@@ -53,6 +53,8 @@ type server struct {
 	// realServers is set before a feature is prepared, if it is to run on them.
 	realServers bool
 	configure   func(region string, config *core.Config)
+	// configureEdge, if set, changes the edge's configuration at every start.
+	configureEdge func(*edge.Config)
 
 	// stores has the one last given to a core of each region.
 	stores map[string]store.Store
@@ -120,6 +122,9 @@ func (s *server) start() {
 	s.t.Helper()
 	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secret: []byte(secret)}))(s.t)
 	config := edge.Config{Listen: s.listen, Verifier: verifier, Logger: s.logger, Linger: 100 * time.Millisecond, ResetSecret: []byte(secret), SignInSecret: []byte(secret)}
+	if s.configureEdge != nil {
+		s.configureEdge(&config)
+	}
 	s.edge = must(edge.Listen(config, s.deployment.start()))(s.t)
 	// Registered now, it runs before the cleanups of whatever this start opened.
 	s.running = true

@@ -23,7 +23,11 @@ func (s *Session) signIn(frame []byte) error {
 	if !s.beginSignIn() {
 		return nil
 	}
-	claims, err := s.hub.verify(hello.Token)
+	var claims token.Claims
+	err = s.visit.SignIn(func() (err error) {
+		claims, err = s.hub.verify(hello.Token)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -33,9 +37,9 @@ func (s *Session) signIn(frame []byte) error {
 		ID: s.id, Bearer: claims.Bearer, Hello: relay.Hello{Device: hello.Device, Background: hello.Background}, Opened: protocol.TSOf(time.Now()),
 	}
 	if claims.Role != protocol.RoleMember {
-		opening.Address = s.address
+		opening.Address = s.visit.Address
 	}
-	s.address = ""
+	s.visit = nil
 	epoch, err := s.hub.link.Open(ctx, opening)
 	if err != nil {
 		return s.hub.explain(ctx, "open a session", err)

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
@@ -85,8 +86,8 @@ func (h *Hub) Closing() context.Context { return h.closing }
 func (h *Hub) uptime() time.Duration { return time.Since(h.started) }
 
 // Accept starts a session. The caller becomes its reader and must call End.
-func (h *Hub) Accept(transport Transport, address string) *Session {
-	s := &Session{hub: h, transport: transport, address: address}
+func (h *Hub) Accept(transport Transport, visit *admission.Visit) *Session {
+	s := &Session{hub: h, transport: transport, visit: visit}
 	s.mu.Lock()
 	s.timer = time.AfterFunc(h.cfg.HelloTimeout, s.onTimer)
 	s.mu.Unlock()

@@ -38,7 +38,7 @@ func newBench(t *testing.T, sessions int) *bench {
 	b.table.slots.Store(new([]slot))
 	for range sessions {
 		transport := &recorder{bench: b}
-		s := b.Accept(transport, "")
+		s := b.Accept(transport, nil)
 		t.Cleanup(func() { s.timer.Stop() })
 		s.state, transport.id = live, s.id
 		b.ids = append(b.ids, s.id)

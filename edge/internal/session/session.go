@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
@@ -69,9 +70,9 @@ type Session struct {
 	deaf      atomic.Bool  // set on closing, after which input is discarded
 
 	// The reader owns these.
-	lines   lineSplitter
-	opened  bool   // whether the core knows the session
-	address string // the client's, until it signs in
+	lines  lineSplitter
+	opened bool             // whether the core knows the session
+	visit  *admission.Visit // until it signs in
 }
 
 // unlock releases mu and hands the writers whatever has become due.
@@ -197,6 +198,7 @@ func (s *Session) End() {
 	who, reason := s.claims.Identity, s.closeReason
 	s.mu.Unlock()
 
+	s.visit.Leave()
 	s.hub.table.remove(s)
 	if s.opened {
 		s.hub.link.Close(s.id)
