@@ -68,11 +68,15 @@ cluster: build ## Start a local cluster in the background. docs/local-cluster.md
 cluster-stop: ## End the local cluster, and delete its data.
 	@CGO_ENABLED=0 go run ./deploy/localcluster stop
 
-lint: ## Check all code, and that the modules are tidy.
+# One call of a method by a name that is not constant, in any library, makes the binary a third
+# larger; cmd/dunlin/parse.go says why. kong does so in its Validate from version 1.16.
+lint: ## Check all code, that the modules are tidy, and that the linker can drop unused methods.
 	$(GOLANGCI_LINT) run ./...
 	cd bench && $(GOLANGCI_LINT) run ./...
 	go mod tidy -diff
 	go -C bench mod tidy -diff
+	@mkdir -p bin && CGO_ENABLED=0 go build -ldflags=-dumpdep -o bin/dunlin ./cmd/dunlin 2>bin/linked.txt
+	@! grep -m1 '<ReflectMethod>' bin/linked.txt
 
 fuzz: ## Run each fuzz test for FUZZTIME.
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \

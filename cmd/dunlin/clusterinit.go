@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -20,7 +21,7 @@ type clusterInitCommand struct {
 	Tiering []string `placeholder:"NAME" env:"-" help:"The names of tiering nodes."`
 }
 
-func (c *clusterInitCommand) Run(streams console) error {
+func (c *clusterInitCommand) Run(_ context.Context, streams console) error {
 	var nodes []pki.Node
 	for _, name := range c.Core {
 		nodes = append(nodes, pki.Node{Name: name, Role: protocol.NodeCore})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -21,10 +22,14 @@ type configurable struct {
 	Config string `placeholder:"FILE" help:"A TOML file with any of these flags as keys."`
 }
 
-// BeforeResolve is kong's hook: it reads the file, if one is named.
-func (configurable) BeforeResolve(command *kong.Context) error {
-	flags := command.Selected().Flags
-	path, _ := command.FlagValue(flagNamed(flags, configFlag)).(string)
+// addConfigFile reads the file, if the command has the flag and it names one.
+func addConfigFile(command *kong.Context) error {
+	flags := command.Flags()
+	config := flagNamed(flags, configFlag)
+	if config == nil {
+		return nil
+	}
+	path, _ := command.FlagValue(config).(string)
 	if path == "" {
 		return nil
 	}
@@ -74,6 +79,9 @@ func readConfig(path string, flags []*kong.Flag) (map[*kong.Flag]any, error) {
 			return nil, fmt.Errorf("%s is set twice", flag.Name)
 		}
 		values[flag] = document[key]
+		if whole, ok := document[key].(int64); ok {
+			values[flag] = strconv.FormatInt(whole, 10) // as it would be typed: kong gives no int64 to a float flag
+		}
 	}
 	return values, nil
 }

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -127,18 +126,17 @@ func run(ctx context.Context, args []string, streams console) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := newParser(new(commands), streams, onlyCommand(args[0])...).Parse(args)
+	command, err := parse(newParser(new(commands), streams, onlyCommand(args[0])...), args)
 	if err != nil {
 		help := "dunlin --help"
-		if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context.Selected() != nil {
-			help = "dunlin " + parse.Context.Selected().Path() + " --help"
+		if command != nil && command.Selected() != nil {
+			help = "dunlin " + command.Selected().Path() + " --help"
 		}
 		fmt.Fprintf(streams.err, "dunlin: %s\nRun %q for usage.\n", chat.Sanitize(err.Error()), help)
 		return exitUsage
 	}
-	command.BindTo(ctx, (*context.Context)(nil))
 	if err = readSecretFiles(command); err == nil {
-		err = command.Run(streams)
+		err = runnerOf(command.Selected()).Run(ctx, streams)
 	}
 	if err != nil {
 		fmt.Fprintf(streams.err, "dunlin: %s\n", chat.Sanitize(err.Error()))

@@ -138,7 +138,7 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 		check(t, os.WriteFile(path, []byte(config), 0o600))
 		t.Setenv("DUNLIN_CONFIG", path)
 		var parsed commands
-		_, err := newParser(&parsed, console{}).Parse(append([]string{"serve"}, args...))
+		_, err := parse(newParser(&parsed, console{}), append([]string{"serve"}, args...))
 		return &parsed.Serve, err
 	}
 	t.Setenv("DUNLIN_LISTEN", "variable:1")
@@ -174,6 +174,14 @@ func TestDocsNameEveryServerFlag(t *testing.T) {
 			if flagNamed(command.Flags, configFlag) != nil && !flag.Hidden && !strings.Contains(string(docs), "`--"+flag.Name+"`") {
 				t.Errorf("no page of the docs names --%s", flag.Name)
 			}
+		}
+	}
+}
+
+func TestEveryCommandCanRun(t *testing.T) {
+	for _, command := range newParser(new(commands), console{}).Model.Leaves(false) {
+		if _, runs := command.Target.Addr().Interface().(runner); !runs {
+			t.Errorf("dunlin %s is not a runner", command.Path())
 		}
 	}
 }

@@ -23,7 +23,7 @@ func TestEverySecretFlagReadsAFile(t *testing.T) {
 	t.Setenv("DUNLIN_S3_SECRET_KEY_FILE", "secret")
 	t.Setenv("DUNLIN_REDIS_FILE", "secret")
 	var parsed commands
-	command, err := newParser(&parsed, console{}).Parse(strings.Fields("core --region=r --home-region=r --cassandra=c --config=dunlin.toml --kafka-password-file=secret"))
+	command, err := parse(newParser(&parsed, console{}), strings.Fields("core --region=r --home-region=r --cassandra=c --config=dunlin.toml --kafka-password-file=secret"))
 	check(t, err)
 	check(t, readSecretFiles(command))
 	for _, got := range []string{parsed.Core.CassandraPassword, parsed.Core.S3SecretKey, parsed.Core.Redis, parsed.Core.KafkaPassword} {

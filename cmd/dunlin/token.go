@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -59,7 +60,7 @@ type tokenCommand struct {
 	signerFlags
 }
 
-func (c *tokenCommand) Run(streams console) error {
+func (c *tokenCommand) Run(_ context.Context, streams console) error {
 	identity := protocol.Identity{Workspace: c.Workspace, User: c.User, Role: protocol.Role(c.Role)}
 	if c.Role == "member" {
 		identity.Role = protocol.RoleMember

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -26,7 +27,7 @@ func (c *verifyCommand) Help() string {
 	return "It needs no server, and fails if any file was changed, added or removed, or if the export lacks something that could not be read."
 }
 
-func (c *verifyCommand) Run(streams console) error {
+func (c *verifyCommand) Run(_ context.Context, streams console) error {
 	var fingerprint string
 	if c.Key != nil {
 		fingerprint = strings.NewReplacer(":", "", " ", "").Replace(strings.ToLower(strings.TrimSpace(*c.Key)))

@@ -5,45 +5,14 @@ package html
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"html/template"
-	"sync"
-	"time"
 
 	"github.com/dunlin-im/dunlin/tiering/export/record"
 )
 
 // A page ends at either bound.
 const pageEvents, pageWeight = 2000, 8 << 20
-
-const momentLayout = "2006-01-02 15:04:05 -07:00"
-
-//go:embed frame.html
-var frameText string
-
-var frames = sync.OnceValue(func() *template.Template {
-	moment := func(t time.Time) string { return t.Format(momentLayout) }
-	return template.Must(template.New("").Funcs(template.FuncMap{"moment": moment}).Parse(frameText))
-})
-
-// frame is what the templates are given.
-type frame struct {
-	Part  *record.Part
-	Title string
-	// Channel, Previous and Next are a page's, and Pages the index's.
-	Channel        *record.Conversation
-	Previous, Next string
-	Pages          []listing
-}
-
-// listing is a page's line in the index.
-type listing struct {
-	Path, Title, ChannelID string
-	First, Last            time.Time
-	Events                 int
-}
 
 type writer struct {
 	part    record.Part
@@ -85,14 +54,15 @@ func (w *writer) endPage(ctx context.Context, next string) error {
 		return nil
 	}
 	listed := listing{w.pathOf(len(w.pages) + 1), w.channel.Title(), w.channel.ID, w.events[0].Time, w.events[len(w.events)-1].Time, len(w.events)}
-	file := w.part.Create(listed.Path)
-	err := frames().ExecuteTemplate(file, "page", frame{Part: &w.part, Title: listed.Title, Channel: w.channel, Previous: w.previous, Next: next})
-	rows := page{to: file, channel: w.channel, zone: w.part.Zone, events: w.events}
-	err = errors.Join(err, rows.writeEvents(ctx))
+	file := w.part.Create(listed.path)
+	rows := page{sheet: sheet{to: file}, channel: w.channel, zone: w.part.Zone, events: w.events}
+	rows.putTop(&w.part, listed.title)
+	rows.putChannel(w.channel, w.previous, next)
+	err := rows.writeEvents(ctx)
 	if w.previous == "" && !w.channel.Continued {
 		err = errors.Join(err, rows.writeMembers())
 	}
-	w.pages, w.previous, w.events, w.weight = append(w.pages, listed), listed.Path, nil, 0
+	w.pages, w.previous, w.events, w.weight = append(w.pages, listed), listed.path, nil, 0
 	return errors.Join(err, file.Close())
 }
 
@@ -101,5 +71,9 @@ func (w *writer) Close(ctx context.Context) error {
 		return err
 	}
 	file := w.part.Create("index.html")
-	return errors.Join(frames().ExecuteTemplate(file, "index", frame{Part: &w.part, Title: "Channels", Pages: w.pages}), file.Close())
+	index := sheet{to: file}
+	index.putTop(&w.part, "Channels")
+	index.putScope(&w.part)
+	index.putListings(w.pages)
+	return errors.Join(index.flush(), file.Close())
 }

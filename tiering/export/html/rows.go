@@ -3,11 +3,8 @@ package html
 import (
 	"cmp"
 	"context"
-	"html"
-	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,40 +13,12 @@ import (
 	"github.com/dunlin-im/dunlin/tiering/export/record"
 )
 
-// page writes a page's rows. A template would take several times as long.
+// page writes a page's rows.
 type page struct {
-	to      io.Writer
+	sheet
 	channel *record.Conversation
 	zone    *time.Location
 	events  []*record.Event
-	row     []byte
-}
-
-// markup is a type of its own so that only constants can be given as it.
-type markup string
-
-// put adds markup, each "%" in which stands for the next of texts, escaped.
-func (p *page) put(pattern markup, texts ...string) {
-	rest := string(pattern)
-	for _, text := range texts {
-		var before string
-		before, rest, _ = strings.Cut(rest, "%")
-		p.row = append(append(p.row, before...), html.EscapeString(text)...)
-	}
-	p.row = append(p.row, rest...)
-}
-
-// putAny is put if there is any text.
-func (p *page) putAny(pattern markup, text string) {
-	if text != "" {
-		p.put(pattern, text)
-	}
-}
-
-func (p *page) flush() error {
-	_, err := p.to.Write(p.row)
-	p.row = p.row[:0]
-	return err
 }
 
 func (p *page) writeEvents(ctx context.Context) error {
@@ -109,7 +78,7 @@ func (p *page) putEvent(ctx context.Context, e *record.Event) error {
 	return nil
 }
 
-func (p *page) moment(ts string) string { return record.TimeOf(ts, p.zone).Format(momentLayout) }
+func (p *page) moment(ts string) string { return moment(record.TimeOf(ts, p.zone)) }
 
 func (p *page) putPerson(person record.Person) {
 	if p.put("<td><bdi>%</bdi>", person.Display()); person.Name != "" {
@@ -146,8 +115,8 @@ func (p *page) writeMembers() error {
 		member := &p.channel.Members[i]
 		p.put("<tr>")
 		p.putPerson(member.User())
-		if p.put("<td>%<td>", member.Joined.Format(momentLayout)); !member.Left.IsZero() {
-			p.put("%", member.Left.Format(momentLayout))
+		if p.put("<td>%<td>", moment(member.Joined)); !member.Left.IsZero() {
+			p.put("%", moment(member.Left))
 		}
 		p.put("\n")
 		if err := p.flush(); err != nil {
