@@ -19,7 +19,7 @@ import (
 const (
 	// embeddedRegion names the one region, and the one node, of an embedded server.
 	embeddedRegion       = "local"
-	embeddedProjectDelay = 500 * time.Millisecond
+	embeddedProjectDelay = time.Second
 )
 
 // Embedded is a core that has its store to itself, for edges in the same process.
