@@ -25,7 +25,7 @@ func (s *Server) serveSignIn(w http.ResponseWriter, r *http.Request) error {
 	if err := protocol.UnmarshalRequest(body, &request); err != nil {
 		return err
 	}
-	code, err := token.OpenCode(s.cfg.SignInSecret, request.Code, time.Now())
+	code, err := token.OpenCode(s.cfg.SignInSecrets, request.Code, time.Now())
 	if err != nil {
 		return err
 	}

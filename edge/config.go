@@ -16,6 +16,7 @@ import (
 	"github.com/dunlin-im/dunlin/edge/internal/certs"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/internal/telemetry"
+	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -49,8 +50,8 @@ type Config struct {
 	// they are taken from each request.
 	PublicURL string
 	Verifier  Verifier
-	// SignInSecret is the HS256 secret. Without it, sign-in links are refused.
-	SignInSecret []byte
+	// SignInSecrets are the HS256 secrets. Without them, sign-in links are refused.
+	SignInSecrets *token.Secrets
 	// Pages, if set, answers for the paths that are not the API's.
 	Pages Pages
 
@@ -95,6 +96,8 @@ type Config struct {
 
 	// withoutPoller makes Linux take the path of other systems.
 	withoutPoller bool
+	// certificateClock is the one that self-signed certificates follow.
+	certificateClock func() time.Time
 }
 
 func (c Config) withDefaults() Config {
@@ -105,6 +108,9 @@ func (c Config) withDefaults() Config {
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, protocol.IdleTimeout)
 	c.FlushTimeout = cmp.Or(c.FlushTimeout, DefaultFlushTimeout)
 	c.Linger = cmp.Or(c.Linger, DefaultLinger)
+	if c.certificateClock == nil {
+		c.certificateClock = time.Now
+	}
 	return c
 }
 

@@ -131,7 +131,7 @@ func (s *Server) prepare(udp *net.UDPConn) (certificates certificateSource, err 
 	if udp != nil {
 		forQUIC := certificates
 		if forQUIC == nil {
-			s.selfSigned = certs.NewSelfSigned(time.Now)
+			s.selfSigned = certs.NewSelfSigned(s.cfg.certificateClock)
 			forQUIC = s.selfSigned.GetCertificate
 		}
 		s.quic, err = listenQUIC(s.cfg, udp, forQUIC, s.gate)

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -68,30 +67,6 @@ func TestAFailedListenLeavesTheCoreAlone(t *testing.T) {
 			t.Errorf("with %s, Listen = %v and connected = %v", name, err, f.core.edge != nil)
 		}
 	}
-}
-
-func TestAReplacedCertificateIsPickedUp(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, secureWS)
-	log := make(logLines, 100)
-	f.cfg.Logger = slog.New(slog.NewTextHandler(log, nil))
-	connected := f.start().signIn("alice")
-	handshake := func() tls.ConnectionState {
-		conn := f.secured(f.dialTCP()).(*tls.Conn)
-		defer conn.Close()
-		check(t, conn.Handshake())
-		return conn.ConnectionState()
-	}
-
-	check(t, os.WriteFile(f.cfg.TLSKeyFile, []byte("half written"), 0o600))
-	await(t, "a warning, with the old certificate still serving", func() bool {
-		handshake()
-		return len(log) > 0
-	})
-	renewed := f.writeCertificate()
-	f.roots.AddCert(renewed)
-	await(t, "the new certificate", func() bool { return handshake().PeerCertificates[0].Equal(renewed) })
-	connected.wantWorking()
 }
 
 // logLines drops what it has no room for.

@@ -59,12 +59,12 @@ func (c *serveCommand) ledgerConfig() (config ledger.Config, err error) {
 }
 
 // configureBackup comes after the features, and before anything takes their objects to change them.
-func (c *serveCommand) configureBackup(ctx context.Context, at *site, storage *pebblestore.Store, secret []byte, places ledger.Config, config *core.Config) {
+func (c *serveCommand) configureBackup(ctx context.Context, at *site, storage *pebblestore.Store, secrets *token.Secrets, places ledger.Config, config *core.Config) {
 	source := backup.Config{
 		Setup:    backup.Setup{OwnSecret: c.TokenSecret != "", Bucket: c.S3Bucket},
 		Snapshot: storage.Snapshot, Keys: c.Data.Keys, Stopping: ctx,
 		Admit: func(ctx context.Context, raw string) (protocol.Bearer, error) {
-			return token.VerifyBackup(ctx, secret, raw)
+			return token.VerifyBackup(ctx, secrets, raw)
 		},
 	}
 	source.Objects, config.Files.Objects = backup.Watch(config.Files.Objects.(objectstore.Copyable))

@@ -11,7 +11,8 @@ import (
 )
 
 type clusterCommand struct {
-	Init clusterInitCommand `cmd:"" help:"Create a cluster's certificate authority, gossip key and node certificates."`
+	Init   clusterInitCommand   `cmd:"" help:"Create a cluster's certificate authority, gossip key and node certificates."`
+	Rotate clusterRotateCommand `cmd:"" help:"Replace all three while the cluster runs, in three steps."`
 }
 
 type clusterInitCommand struct {

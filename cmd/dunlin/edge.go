@@ -52,7 +52,11 @@ func (c *edgeCommand) Run(ctx context.Context, streams console) error {
 		return err
 	}
 	config.PerAddress = c.addressLimits(c.rateFlags)
-	if err := c.addTokens(ctx, &config, []byte(c.TokenSecret)); err != nil {
+	secrets, err := c.givenSecrets(logger)
+	if err != nil {
+		return err
+	}
+	if err := c.addTokens(ctx, &config, secrets); err != nil {
 		return err
 	}
 	self.Draining = true // until it is ready, no other edge should list it

@@ -29,7 +29,7 @@ type edgeFlags struct {
 	ACMEDirectory  string   `placeholder:"URL" group:"TLS" help:"An ACME authority other than Let's Encrypt."`
 	BehindTLSProxy bool     `group:"TLS" help:"Allow plain HTTP beyond loopback, because a proxy ends TLS."`
 
-	TokenSecret   string `placeholder:"SECRET" group:"Tokens" help:"The HS256 secret, of 32 bytes or more. Prefer the variable: other users can see a flag."`
+	tokenSecretFlags
 	JWKSURL       string `name:"jwks-url" placeholder:"URL" group:"Tokens" help:"Also accept RS256, ES256 and EdDSA tokens signed with these keys."`
 	TokenIssuer   string `placeholder:"ISS" group:"Tokens" help:"The iss that those tokens must have."`
 	TokenAudience string `placeholder:"AUD" group:"Tokens" help:"The aud that those tokens must have."`
@@ -58,16 +58,12 @@ func (f *edgeFlags) config(certificates string, logger *slog.Logger) (edge.Confi
 	return config, config.Validate()
 }
 
-// addTokens gives config what follows from the token secret, which may be empty.
-func (f *edgeFlags) addTokens(ctx context.Context, config *edge.Config, secret []byte) (err error) {
-	if len(secret) > 0 {
-		if len(secret) < token.MinSecretBytes {
-			return fmt.Errorf("the token secret has %d bytes, few enough to guess from one token: use %d or more", len(secret), token.MinSecretBytes)
-		}
-		config.SignInSecret = secret
+// addTokens gives config what follows from the token secrets, which may be nil.
+func (f *edgeFlags) addTokens(ctx context.Context, config *edge.Config, secrets *token.Secrets) (err error) {
+	if config.SignInSecrets = secrets; secrets != nil {
 		host, _ := os.Hostname() // without one, the address alone tells edges apart
-		config.ResetSecret = fmt.Appendf(nil, "%s\x00%s\x00%s", secret, host, f.Listen)
+		config.ResetSecret = fmt.Appendf(nil, "%s\x00%s\x00%s", secrets.Current(), host, f.Listen)
 	}
-	config.Verifier, err = token.NewVerifier(ctx, token.Config{Secret: secret, JWKSURL: f.JWKSURL, Issuer: f.TokenIssuer, Audience: f.TokenAudience, Logger: config.Logger})
+	config.Verifier, err = token.NewVerifier(ctx, token.Config{Secrets: secrets, JWKSURL: f.JWKSURL, Issuer: f.TokenIssuer, Audience: f.TokenAudience, Logger: config.Logger})
 	return err
 }

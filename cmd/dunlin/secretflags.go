@@ -55,7 +55,11 @@ func readSecretFiles(command *kong.Context) error {
 		if !secret.Target.IsZero() {
 			return fmt.Errorf("--%s and --%s are both set, by a flag, a variable or the config file: keep one", secret.Name, file.Name)
 		}
-		content, err := secretfile.Read(file.Target.String())
+		read := secretfile.Read
+		if secret.Tag.Get("secret") == "optional" {
+			read = secretfile.ReadOptional
+		}
+		content, err := read(file.Target.String())
 		if err != nil {
 			return fmt.Errorf("--%s: %w", file.Name, err)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/dunlin-im/dunlin/internal/datadir"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/sample"
+	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/tiering"
 )
@@ -74,11 +75,11 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err := c.configure(ctx, at, &coreConfig); err != nil {
 		return errors.Join(err, at.close())
 	}
-	secret, err := c.secret()
+	secrets, err := c.secrets(logger)
 	if err != nil {
 		return errors.Join(err, at.close())
 	}
-	c.configureBackup(ctx, at, storage, secret, places, &coreConfig)
+	c.configureBackup(ctx, at, storage, secrets, places, &coreConfig)
 	moving, err := c.moverConfig(coreConfig.Files.Objects)
 	if err != nil {
 		return errors.Join(err, at.close())
@@ -88,7 +89,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 		return errors.Join(err, at.close())
 	}
 	stopTiering := tiering.Start(ctx, running.Region(), tiering.Config{Name: running.Region().Name, Mover: moving})
-	err = c.serve(ctx, config, secret, running, streams.out, logger)
+	err = c.serve(ctx, config, secrets, running, streams.out, logger)
 	stopTiering()
 	if stuck := within(ctx, stopTimeout, running.Close); stuck != nil {
 		return errors.Join(err, stuck)
@@ -99,20 +100,9 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	return err
 }
 
-func (c *serveCommand) secret() ([]byte, error) {
-	if c.TokenSecret != "" {
-		return []byte(c.TokenSecret), nil
-	}
-	secret, err := c.Data.EnsureSecret()
-	if err != nil {
-		return nil, fmt.Errorf("keep a token secret: %w", err)
-	}
-	return secret, nil
-}
-
 // serve runs the edge until ctx ends.
-func (c *serveCommand) serve(ctx context.Context, config edge.Config, secret []byte, running *core.Embedded, out io.Writer, logger *slog.Logger) error {
-	if err := c.addTokens(ctx, &config, secret); err != nil {
+func (c *serveCommand) serve(ctx context.Context, config edge.Config, secrets *token.Secrets, running *core.Embedded, out io.Writer, logger *slog.Logger) error {
+	if err := c.addTokens(ctx, &config, secrets); err != nil {
 		return err
 	}
 	owner := protocol.Identity{Workspace: protocol.DefaultWorkspace, User: loginName(), Role: protocol.RoleAdmin}
@@ -126,7 +116,7 @@ func (c *serveCommand) serve(ctx context.Context, config edge.Config, secret []b
 		return err
 	}
 	url := cmp.Or(c.PublicURL, server.URL())
-	link, err := signInLink(url, secret, owner, time.Now(), welcomeTokenLife)
+	link, err := signInLink(url, secrets.Current(), owner, time.Now(), welcomeTokenLife)
 	if err = errors.Join(err, c.Data.Post(datadir.Notice{URL: url, OwnSecret: c.TokenSecret != ""})); err == nil {
 		config.Telemetry.Serving(ctx)
 		logger.Info("serving", "url", url, "listen", server.Addr().String(), "data", c.Data, "version", version())

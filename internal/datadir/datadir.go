@@ -11,11 +11,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dunlin-im/dunlin/internal/secretfile"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
 const (
 	secretFile         = "token-secret"
+	previousSecretFile = "token-secret-previous"
 	noticeFile         = "server.json"
 	storeFolder        = "store"
 	objectsFolder      = "objects"
@@ -42,20 +44,27 @@ func (d Dir) Certificates() string { return d.path(certificatesFolder) }
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
 // Secret returns the generated token secret. The error is fs.ErrNotExist if there is none.
-func (d Dir) Secret() ([]byte, error) {
-	secret, err := os.ReadFile(d.path(secretFile))
-	return bytes.TrimSpace(secret), err
+func (d Dir) Secret() ([]byte, error) { return secretfile.Read(d.path(secretFile)) }
+
+// PreviousSecret returns the other secret to accept during a rotation, or nothing.
+func (d Dir) PreviousSecret() ([]byte, error) {
+	// Unlike the rest, this entry can appear at any time.
+	err := d.checkNotPlanted(previousSecretFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return secretfile.ReadOptional(d.path(previousSecretFile))
 }
 
-// EnsureSecret returns the token secret, generating it the first time. The caller
-// must hold the store's lock.
-func (d Dir) EnsureSecret() ([]byte, error) {
-	secret, err := d.Secret()
-	if !errors.Is(err, fs.ErrNotExist) {
-		return secret, err
+// EnsureSecret generates the token secret the first time. The caller must hold the store's lock.
+func (d Dir) EnsureSecret() error {
+	if _, err := d.Secret(); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	secret = []byte(rand.Text() + rand.Text())
-	return secret, d.write(secretFile, append(secret, '\n'))
+	return d.write(secretFile, []byte(rand.Text()+rand.Text()+"\n"))
 }
 
 // Notice is what the last server to use the folder left for local commands.
@@ -95,16 +104,4 @@ func (d Dir) Notice() (notice Notice, err error) {
 	return notice, nil
 }
 
-// write replaces a file whole, readable by its owner alone.
-func (d Dir) write(name string, content []byte) error {
-	partial, err := os.CreateTemp(string(d), name+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name())
-	_, err = partial.Write(content)
-	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), d.path(name))
-}
+func (d Dir) write(name string, content []byte) error { return secretfile.Write(d.path(name), content) }

@@ -35,7 +35,7 @@ func (d Dir) MakePrivate() (changed []string, _ error) {
 	}
 	ours := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(entries(), name) })
 	for _, name := range ours {
-		if err := checkNotPlanted(folder, d.path(name)); err != nil {
+		if err := d.checkNotPlanted(name); err != nil {
 			return nil, err
 		}
 	}
@@ -57,8 +57,13 @@ func (d Dir) MakePrivate() (changed []string, _ error) {
 
 // checkNotPlanted refuses an entry that a third user could have put there: whoever chooses the
 // token secret can sign in as anyone.
-func checkNotPlanted(folder fs.FileInfo, path string) error {
+func (d Dir) checkNotPlanted(name string) error {
+	path := d.path(name)
 	entry, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	folder, err := os.Stat(string(d))
 	if err == nil && mayBePlanted(folder, entry) {
 		err = fmt.Errorf("%s belongs to user %d, in a folder that others can write to: if you trust it, make it this user's own", path, owner(entry))
 	}
@@ -73,5 +78,5 @@ func owner(file fs.FileInfo) int { return int(file.Sys().(*syscall.Stat_t).Uid) 
 
 // entries returns the names of what a server keeps at the top of the folder.
 func entries() []string {
-	return []string{storeFolder, objectsFolder, searchFolder, certificatesFolder, secretFile, noticeFile}
+	return []string{storeFolder, objectsFolder, searchFolder, certificatesFolder, secretFile, previousSecretFile, noticeFile}
 }

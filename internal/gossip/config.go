@@ -34,7 +34,8 @@ type Config struct {
 	Advertise string
 	// Seeds are host:port of some other nodes. A name stands for all its addresses.
 	Seeds []string
-	// Credentials encrypt the gossip. With nil, it stays on loopback.
+	// Credentials encrypt the gossip. With nil, it stays on loopback. They follow their folder for
+	// as long as the node gossips, so its links should share them.
 	Credentials *pki.Credentials
 	Logger      *slog.Logger
 	// ProbeInterval sets the pace of everything. At the default of a second, a
@@ -65,7 +66,7 @@ func (c Config) validate() error {
 	return nil
 }
 
-func (c Config) forSerf(network *transport, events chan<- serf.Event) *serf.Config {
+func (c Config) forSerf(network *transport, keys *memberlist.Keyring, events chan<- serf.Event) *serf.Config {
 	members := memberlist.DefaultLANConfig()
 	members.Transport = network
 	members.Logger = c.libraryLogger()
@@ -77,9 +78,7 @@ func (c Config) forSerf(network *transport, events chan<- serf.Event) *serf.Conf
 	members.PushPullInterval = 2 * c.ProbeInterval
 	// Its compressor costs more than packets this small could save.
 	members.EnableCompression = false
-	if c.Credentials != nil {
-		members.SecretKey = c.Credentials.GossipKey
-	}
+	members.Keyring = keys
 
 	config := serf.DefaultConfig()
 	config.MemberlistConfig = members

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
 	"github.com/dunlin-im/dunlin/internal/gossip/wake"
@@ -92,6 +93,13 @@ func start(cfg Config, listen func(context.Context, Config) (*transport, error))
 		stale:       make(chan struct{}, 1),
 		unpublished: make(chan struct{}, 1),
 	}
+	var keys *memberlist.Keyring
+	if cfg.Credentials != nil {
+		all := cfg.Credentials.GossipKeys()
+		if keys, err = memberlist.NewKeyring(all, all[0]); err != nil {
+			return nil, err
+		}
+	}
 	c.members.Store(new([]Node))
 	c.running, c.stop = context.WithCancel(context.Background())
 	if c.network, err = listen(c.running, cfg); err != nil {
@@ -99,7 +107,7 @@ func start(cfg Config, listen func(context.Context, Config) (*transport, error))
 		return nil, err
 	}
 	fromSerf := make(chan serf.Event, eventQueue)
-	if c.serf, err = serf.Create(cfg.forSerf(c.network, fromSerf)); err != nil {
+	if c.serf, err = serf.Create(cfg.forSerf(c.network, keys, fromSerf)); err != nil {
 		c.stop()
 		_ = c.network.Shutdown()
 		return nil, err
@@ -108,6 +116,9 @@ func start(cfg Config, listen func(context.Context, Config) (*transport, error))
 	c.forwarder.Go(func() { c.forward(fromSerf) })
 	c.goroutines.Go(func() { c.onEach(c.stale, c.refresh) })
 	c.goroutines.Go(func() { c.onEach(c.unpublished, c.publish) })
+	if keys != nil {
+		c.goroutines.Go(func() { c.followCredentials(keys) })
+	}
 	return c, nil
 }
 

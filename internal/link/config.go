@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/pki"
 	"github.com/dunlin-im/dunlin/protocol"
+	"github.com/dunlin-im/dunlin/protocol/relay/wire"
 )
 
 // MaxBodyBytes bounds the body of a call or a reply.
@@ -47,6 +48,8 @@ type Config struct {
 	Credentials *pki.Credentials
 	Logger      *slog.Logger
 
+	// Versions are those that this node speaks: by default, all that this release does.
+	Versions Versions
 	// Silence is how long a peer may say nothing before its link is dropped: 2 s.
 	Silence time.Duration
 	// WindowBytes bounds the bulk bytes on their way: 512 KiB.
@@ -59,6 +62,7 @@ type Config struct {
 // WithDefaults fills in what was left zero.
 func (c Config) WithDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Versions = cmp.Or(c.Versions, Versions{wire.LowestVersion, wire.HighestVersion})
 	c.Silence = cmp.Or(c.Silence, defaultSilence)
 	c.WindowBytes = cmp.Or(c.WindowBytes, defaultWindowBytes)
 	c.QueueBytes = cmp.Or(c.QueueBytes, defaultQueueBytes)
@@ -72,4 +76,6 @@ type Peer struct {
 	Role        protocol.NodeRole
 	Region      string
 	Incarnation uint64
+	// Version is the one that the two ends agreed on.
+	Version uint32
 }

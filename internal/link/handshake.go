@@ -26,15 +26,18 @@ const (
 	maxHelloBytes = 4 << 10
 )
 
-func helloFrom(self gossip.Node) *wire.Hello {
+func helloFrom(cfg Config) *wire.Hello {
+	self := cfg.Gossip.Self()
 	return &wire.Hello{
-		Version: wire.Version_VERSION_CURRENT,
-		Name:    self.Name, Role: string(self.Role), Region: self.Region, Incarnation: self.Incarnation,
+		LowestVersion: cfg.Versions.Lowest, HighestVersion: cfg.Versions.Highest,
+		Name: self.Name, Role: string(self.Role), Region: self.Region, Incarnation: self.Incarnation,
 	}
 }
 
-func peerFrom(hello *wire.Hello) Peer {
-	return Peer{Name: hello.Name, Role: protocol.NodeRole(hello.Role), Region: hello.Region, Incarnation: hello.Incarnation}
+// peerFrom says who the peer claims to be, even if no version suits both.
+func peerFrom(cfg Config, hello *wire.Hello) (Peer, error) {
+	version, err := cfg.Versions.agree(hello)
+	return Peer{Name: hello.Name, Role: protocol.NodeRole(hello.Role), Region: hello.Region, Incarnation: hello.Incarnation, Version: version}, err
 }
 
 func writeHello(w io.Writer, before string, hello *wire.Hello) error {
@@ -62,11 +65,14 @@ func readHello(r io.Reader) (*wire.Hello, error) {
 	return hello, hello.UnmarshalVT(body)
 }
 
-func checkVersion(hello *wire.Hello) error {
-	if hello.Version != wire.Version_VERSION_CURRENT {
-		return fmt.Errorf("%s speaks version %d of the relay protocol, and this node %d", hello.Name, hello.Version, wire.Version_VERSION_CURRENT)
+// dropWhenWithdrawn ends a link when the peer's authority is withdrawn, unless stop is called first.
+func dropWhenWithdrawn(credentials *pki.Credentials, conn *Conn) (stop func() bool) {
+	secured, ok := conn.socket.(*tls.Conn)
+	if !ok {
+		return func() bool { return true }
 	}
-	return nil
+	state := secured.ConnectionState()
+	return context.AfterFunc(credentials.Trust(&state), func() { conn.Drop(pki.ErrWithdrawn) })
 }
 
 // dialCore connects to a core's port, and with credentials proves that it is that core.
@@ -91,22 +97,25 @@ func dialLink(ctx context.Context, cfg Config, core gossip.Node) (*Conn, *wire.H
 	}
 	keep := context.AfterFunc(ctx, func() { abort(socket) })
 	input := bufio.NewReader(socket)
-	hello, err := greet(socket, input, cfg.Gossip.Self())
+	var peer Peer
+	hello, err := greet(socket, input, helloFrom(cfg))
 	switch {
 	case !keep():
 		err = fmt.Errorf("wait for a hello: %w", context.Cause(ctx))
 	case err == nil && hello.Name != core.Name:
 		err = fmt.Errorf("%s answered in place of %s", hello.Name, core.Name)
+	case err == nil:
+		peer, err = peerFrom(cfg, hello)
 	}
 	if err != nil {
 		abort(socket)
 		return nil, nil, err
 	}
-	return newConn(cfg, socket, input, peerFrom(hello)), hello, nil
+	return newConn(cfg, socket, input, peer), hello, nil
 }
 
-func greet(socket io.Writer, input *bufio.Reader, self gossip.Node) (*wire.Hello, error) {
-	if err := writeHello(socket, upgradeRequest, helloFrom(self)); err != nil {
+func greet(socket io.Writer, input *bufio.Reader, ours *wire.Hello) (*wire.Hello, error) {
+	if err := writeHello(socket, upgradeRequest, ours); err != nil {
 		return nil, err
 	}
 	response, err := http.ReadResponse(input, nil)
@@ -117,9 +126,5 @@ func greet(socket io.Writer, input *bufio.Reader, self gossip.Node) (*wire.Hello
 	if response.StatusCode != http.StatusSwitchingProtocols {
 		return nil, fmt.Errorf("the core answered %s", response.Status)
 	}
-	hello, err := readHello(input)
-	if err != nil {
-		return nil, err
-	}
-	return hello, checkVersion(hello)
+	return readHello(input)
 }

@@ -1,14 +1,12 @@
 package link
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"reflect"
-	"strings"
 	"testing"
 	"time"
 
@@ -179,11 +177,11 @@ func TestHandshakeRefusals(t *testing.T) {
 	for name, spoil := range map[string]func(*wire.Hello){
 		"an edge that says it is a core": func(h *wire.Hello) { h.Role = string(protocol.NodeCore) },
 		"an edge under another's name":   func(h *wire.Hello) { h.Name = "edge-2" },
-		"another version":                func(h *wire.Hello) { h.Version++ },
+		"another version":                func(h *wire.Hello) { h.LowestVersion += 100 },
 	} {
 		socket, err := dialCore(t.Context(), edge, r.node)
 		linktest.Must(t, err)
-		hello := helloFrom(node)
+		hello := helloFrom(edge)
 		spoil(hello)
 		linktest.Must(t, writeHello(socket, upgradeRequest, hello))
 		answer, _ := io.ReadAll(socket)
@@ -192,14 +190,6 @@ func TestHandshakeRefusals(t *testing.T) {
 			t.Errorf("%s got a link", name)
 		}
 		abort(socket)
-	}
-
-	newer := helloFrom(r.node)
-	newer.Version++
-	var answer bytes.Buffer
-	linktest.Must(t, writeHello(&answer, upgradeResponse, newer))
-	if _, err := greet(io.Discard, bufio.NewReader(&answer), node); err == nil || !strings.Contains(err.Error(), "version") {
-		t.Errorf("a core of another version: %v", err)
 	}
 }
 

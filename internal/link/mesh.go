@@ -156,11 +156,12 @@ func (m *Mesh) serve(node gossip.Node, conn *Conn, hello *wire.Hello) {
 	}
 	defer rest.CloseIdleConnections()
 	defer context.AfterFunc(m.running, func() { conn.Drop(errStopping) })()
+	defer dropWhenWithdrawn(m.cfg.Credentials, conn)()
 	core := Core{
 		Conn: conn, Name: hello.Name, Region: hello.Region, Incarnation: hello.Incarnation,
 		State: protocol.NodeState(hello.State), Shards: int(hello.Shards), REST: rest,
 	}
-	m.cfg.Logger.Info("linked to a core", "peer", core.Name, "region", core.Region)
+	m.cfg.Logger.Info("linked to a core", "peer", core.Name, "region", core.Region, "relay_version", conn.peer.Version)
 	m.replace(core.Name, core)
 	cause := conn.run(&listing{Receiver: m.attach(core), mesh: m, core: core})
 	if errors.Is(cause, ErrGoodbye) || errors.Is(cause, errStopping) {

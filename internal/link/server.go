@@ -177,6 +177,12 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 			protocol.WriteError(w, protocol.Errorf(protocol.CodeForbidden, "%v", err))
 			return
 		}
+		if s.cfg.Credentials.Trust(r.TLS).Err() != nil {
+			// A node that has new credentials brings them on its next connection.
+			w.Header().Set("Connection", "close")
+			protocol.WriteError(w, protocol.Errorf(protocol.CodeUnavailable, "%v", pki.ErrWithdrawn))
+			return
+		}
 		certified = &node
 	}
 	switch {
@@ -202,7 +208,7 @@ func (s *Server) serveLink(w http.ResponseWriter, certified *pki.Node) error {
 	if err != nil {
 		return err
 	}
-	peer := peerFrom(theirs)
+	peer, unsuited := peerFrom(s.cfg, theirs)
 	if certified != nil && *certified != (pki.Node{Name: peer.Name, Role: peer.Role}) {
 		return fmt.Errorf("the %s %s claimed to be the %.20q %.80q", certified.Role, certified.Name, peer.Role, peer.Name)
 	}
@@ -212,10 +218,11 @@ func (s *Server) serveLink(w http.ResponseWriter, certified *pki.Node) error {
 		return nil
 	}
 	defer s.remove(conn)
-	ours := helloFrom(s.cfg.Gossip.Self())
+	defer dropWhenWithdrawn(s.cfg.Credentials, conn)()
+	ours := helloFrom(s.cfg)
 	ours.State, ours.Shards = string(state), uint32(s.shards)
-	// A peer of another version gets the hello too, so that both can name the cause.
-	if err := errors.Join(writeHello(socket, upgradeResponse, ours), checkVersion(theirs)); err != nil {
+	// A peer with no version in common gets the hello too, so that both can name the cause.
+	if err := errors.Join(writeHello(socket, upgradeResponse, ours), unsuited); err != nil {
 		return err
 	}
 	_ = socket.SetDeadline(time.Time{})

@@ -8,7 +8,7 @@ package pki
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +16,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -28,8 +30,6 @@ const (
 	nodeCertFile  = "node.crt"
 	nodeKeyFile   = "node.key"
 )
-
-const gossipKeyBytes = 32
 
 // nameSuffix ends the one DNS name in a node's certificate. It is never looked up.
 const nameSuffix = ".dunlin.internal"
@@ -53,6 +53,22 @@ func nodeOf(certificate *x509.Certificate) (Node, error) {
 	return Node{}, errors.New("the certificate is not that of a node")
 }
 
+func nodeIn(dir string) (Node, error) {
+	text, err := os.ReadFile(filepath.Join(dir, nodeCertFile))
+	if err != nil {
+		return Node{}, err
+	}
+	block, _ := pem.Decode(text)
+	if block == nil {
+		return Node{}, fmt.Errorf("%s holds no certificate", nodeCertFile)
+	}
+	certificate, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return Node{}, err
+	}
+	return nodeOf(certificate)
+}
+
 // PeerOf returns the node at the other end of a connection made with [Credentials].
 func PeerOf(state *tls.ConnectionState) (Node, error) {
 	if state == nil || len(state.VerifiedChains) == 0 {
@@ -61,82 +77,56 @@ func PeerOf(state *tls.ConnectionState) (Node, error) {
 	return nodeOf(state.VerifiedChains[0][0])
 }
 
-// Credentials are one node's secrets. A nil *Credentials means plaintext.
+// Credentials are one node's secrets, which change while [Credentials.Follow] runs. A nil
+// *Credentials means plaintext.
 type Credentials struct {
-	Name      string
-	Role      protocol.NodeRole
-	GossipKey []byte
+	Name string
+	Role protocol.NodeRole
 
-	certificate tls.Certificate
-	authority   *x509.CertPool
+	dir     string
+	current atomic.Pointer[material] // replaced only with mu held
+
+	mu      sync.Mutex
+	trusted map[string]trust // by each authority's DER
 }
 
 // Load reads a node's folder, as [Init] made it.
 func Load(nodeDir string) (*Credentials, error) {
-	c, err := load(nodeDir)
+	m, err := loadMaterial(nodeDir)
 	if err != nil {
 		return nil, fmt.Errorf("load a node's credentials from %s: %w", nodeDir, err)
 	}
+	c := &Credentials{Name: m.node.Name, Role: m.node.Role, dir: nodeDir, trusted: make(map[string]trust)}
+	c.use(m)
 	return c, nil
 }
 
-func load(dir string) (*Credentials, error) {
-	certificate, err := tls.LoadX509KeyPair(filepath.Join(dir, nodeCertFile), filepath.Join(dir, nodeKeyFile))
-	if err != nil {
-		return nil, err
-	}
-	node, err := nodeOf(certificate.Leaf)
-	if err != nil {
-		return nil, err
-	}
-	caPEM, err := os.ReadFile(filepath.Join(dir, caCertFile))
-	if err != nil {
-		return nil, err
-	}
-	authority := x509.NewCertPool()
-	if !authority.AppendCertsFromPEM(caPEM) {
-		return nil, fmt.Errorf("%s holds no certificate", caCertFile)
-	}
-	if _, err := certificate.Leaf.Verify(x509.VerifyOptions{Roots: authority, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}); err != nil {
-		return nil, err
-	}
-	key, err := readGossipKey(dir)
-	if err != nil {
-		return nil, err
-	}
-	return &Credentials{Name: node.Name, Role: node.Role, GossipKey: key, certificate: certificate, authority: authority}, nil
-}
-
-func readGossipKey(dir string) ([]byte, error) {
-	text, err := os.ReadFile(filepath.Join(dir, gossipKeyFile))
-	if err != nil {
-		return nil, err
-	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
-	if err != nil || len(key) != gossipKeyBytes {
-		return nil, fmt.Errorf("%s is not %d bytes in base64", gossipKeyFile, gossipKeyBytes)
-	}
-	return key, nil
-}
+// GossipKeys returns the key to encrypt with, and then any others that decrypt.
+func (c *Credentials) GossipKeys() [][]byte { return c.current.Load().gossipKeys }
 
 // ServerTLS accepts any node of the cluster. [PeerOf] says which it was.
 func (c *Credentials) ServerTLS() *tls.Config {
-	config := c.baseTLS()
-	config.ClientCAs, config.ClientAuth = c.authority, tls.RequireAndVerifyClientCert
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return c.current.Load().serverTLS(), nil }}
+}
+
+func (m *material) serverTLS() *tls.Config {
+	config := m.baseTLS()
+	config.ClientCAs, config.ClientAuth = m.pool, tls.RequireAndVerifyClientCert
 	return config
 }
 
-// ClientTLS accepts only the core of this name, wherever it is.
+// ClientTLS accepts only the core of this name, wherever it is. It is for one connection.
 func (c *Credentials) ClientTLS(core string) *tls.Config {
-	config := c.baseTLS()
-	config.RootCAs, config.ServerName = c.authority, Node{Name: core, Role: protocol.NodeCore}.dnsName()
+	m := c.current.Load()
+	config := m.baseTLS()
+	config.RootCAs, config.ServerName = m.pool, Node{Name: core, Role: protocol.NodeCore}.dnsName()
 	return config
 }
 
-func (c *Credentials) baseTLS() *tls.Config {
+func (m *material) baseTLS() *tls.Config {
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{c.certificate},
+		Certificates: []tls.Certificate{m.certificate},
 		// Each record is a system call, and a link's writes are already batches.
 		DynamicRecordSizingDisabled: true,
 	}

@@ -1,14 +1,6 @@
 package pki
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,16 +8,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"time"
 
+	"github.com/dunlin-im/dunlin/internal/secretfile"
 	"github.com/dunlin-im/dunlin/protocol"
-)
-
-const (
-	authorityYears = 20
-	nodeYears      = 10
-	// clockSlack backdates certificates for machines whose clocks are behind.
-	clockSlack = 24 * time.Hour
 )
 
 // A name is one DNS label, so it is safe in a certificate and as a folder.
@@ -50,7 +35,7 @@ func Init(dir string, nodes []Node) error {
 			return err
 		}
 	}
-	ca, err := openAuthority(dir)
+	ca, err := ensureRing(dir)
 	if err != nil {
 		return fmt.Errorf("prepare the cluster's authority in %s: %w", dir, err)
 	}
@@ -62,116 +47,52 @@ func Init(dir string, nodes []Node) error {
 	return nil
 }
 
-type authority struct {
-	pair      tls.Certificate
-	gossipKey []byte
-}
-
-// openAuthority makes one only if none of its files exists: a second authority
+// ensureRing makes an authority only if none of its files exists: a second authority
 // beside the remains of the first would split the cluster.
-func openAuthority(dir string) (*authority, error) {
-	if !slices.ContainsFunc([]string{caCertFile, caKeyFile, gossipKeyFile}, func(name string) bool { return exists(filepath.Join(dir, name)) }) {
-		if err := createAuthority(dir); err != nil {
+func ensureRing(dir string) (ring, error) {
+	if !slices.ContainsFunc(authorityFiles(), func(name string) bool { return exists(filepath.Join(dir, name)) }) {
+		content, err := createAuthority()
+		if err = errors.Join(err, os.MkdirAll(dir, 0o700)); err == nil {
+			err = content.write(dir)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	pair, err := tls.LoadX509KeyPair(filepath.Join(dir, caCertFile), filepath.Join(dir, caKeyFile))
-	if err != nil {
-		return nil, err
-	}
-	key, err := readGossipKey(dir)
-	return &authority{pair: pair, gossipKey: key}, err
+	return openRing(dir)
 }
 
-func createAuthority(dir string) error {
-	certificate, key, err := issue(&x509.Certificate{
-		Subject:               pkix.Name{CommonName: "Dunlin cluster authority"},
-		NotAfter:              time.Now().AddDate(authorityYears, 0, 0),
-		KeyUsage:              x509.KeyUsageCertSign,
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-		MaxPathLenZero:        true,
-	}, nil)
-	if err != nil {
-		return err
+func (r ring) ensureNode(dir string, node Node) error {
+	if !exists(dir) {
+		return createFolder(dir, func() (files, error) { return r.nodeFiles(node) })
 	}
-	gossipKey := make([]byte, gossipKeyBytes)
-	_, _ = rand.Read(gossipKey) // it never fails
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+	present, err := loadMaterial(dir)
+	switch {
+	case err != nil:
+		return fmt.Errorf("load them from %s: %w", dir, err)
+	case present.node != node:
+		return fmt.Errorf("%s already holds those of the %s %s", dir, present.node.Role, present.node.Name)
+	case !r.has(present.issuer):
+		return fmt.Errorf("%s belongs to another cluster", dir)
 	}
-	return writeNew(dir, map[string][]byte{caCertFile: certificate, caKeyFile: key, gossipKeyFile: gossipKeyText(gossipKey)})
+	return nil
 }
 
-func (a *authority) ensureNode(dir string, node Node) error {
-	if exists(dir) {
-		present, err := Load(dir)
-		if err != nil {
-			return err
-		}
-		if present.Name != node.Name || present.Role != node.Role {
-			return fmt.Errorf("%s already holds those of the %s %s", dir, present.Role, present.Name)
-		}
-		if present.certificate.Leaf.CheckSignatureFrom(a.pair.Leaf) != nil {
-			return fmt.Errorf("%s belongs to another cluster", dir)
-		}
-		return nil
-	}
-	uses := []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
-	if node.Role == protocol.NodeCore {
-		uses = append(uses, x509.ExtKeyUsageServerAuth)
-	}
-	certificate, key, err := issue(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: node.Name},
-		DNSNames:    []string{node.dnsName()},
-		NotAfter:    time.Now().AddDate(nodeYears, 0, 0),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: uses,
-	}, &a.pair)
+// createFolder makes a folder appear whole or not at all.
+func createFolder(dir string, create func() (files, error)) error {
+	content, err := create()
 	if err != nil {
 		return err
 	}
-	// The folder appears whole or not at all.
 	staging, err := os.MkdirTemp(filepath.Dir(dir), ".new-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)
-	if err := writeNew(staging, map[string][]byte{
-		caCertFile:    certificatePEM(a.pair.Leaf.Raw),
-		nodeCertFile:  certificate,
-		nodeKeyFile:   key,
-		gossipKeyFile: gossipKeyText(a.gossipKey),
-	}); err != nil {
+	if err := content.write(staging); err != nil {
 		return err
 	}
 	return os.Rename(staging, dir)
-}
-
-// issue returns a new certificate and its key as PEM. With no issuer it signs itself.
-func issue(template *x509.Certificate, issuer *tls.Certificate) (certificate, key []byte, err error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	if issuer == nil {
-		issuer = &tls.Certificate{Leaf: template, PrivateKey: private}
-	}
-	template.NotBefore = time.Now().Add(-clockSlack)
-	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, private.Public(), issuer.PrivateKey)
-	if err != nil {
-		return nil, nil, err
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
-	return certificatePEM(der), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), err
-}
-
-func certificatePEM(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-}
-
-func gossipKeyText(key []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(nil, key), '\n')
 }
 
 func exists(path string) bool {
@@ -179,14 +100,9 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func writeNew(dir string, files map[string][]byte) error {
-	for name, content := range files {
-		file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = file.Write(content)
-		if err := errors.Join(err, file.Close()); err != nil {
+func (f files) write(dir string) error {
+	for name, content := range f {
+		if err := secretfile.Write(filepath.Join(dir, name), content); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ func TestInitAddsAndNeverOverwrites(t *testing.T) {
 	first := mustMake(t, dir, "core-1", protocol.NodeCore)
 	edge := mustMake(t, dir, "edge-1", protocol.NodeEdge)
 	again := mustMake(t, dir, "core-1", protocol.NodeCore)
-	if !first.certificate.Leaf.Equal(again.certificate.Leaf) || !bytes.Equal(first.GossipKey, edge.GossipKey) {
+	if !first.current.Load().files.equal(again.current.Load().files) || !bytes.Equal(first.GossipKeys()[0], edge.GossipKeys()[0]) {
 		t.Error("running Init again changed what was there")
 	}
 	if edge.Name != "edge-1" || edge.Role != protocol.NodeEdge {
@@ -96,9 +96,9 @@ func TestPeersAreKnownByNameAndRole(t *testing.T) {
 		t.Fatalf("an edge dialling its core was taken for %+v, %v", peer, err)
 	}
 	trusting, anonymous := stranger.ClientTLS("core-1"), edge.ClientTLS("core-1")
-	trusting.RootCAs, anonymous.Certificates = core.authority, nil
-	welcoming := stranger.ServerTLS()
-	welcoming.ClientCAs = core.authority
+	trusting.RootCAs, anonymous.Certificates = core.current.Load().pool, nil
+	welcoming := stranger.current.Load().serverTLS()
+	welcoming.ClientCAs = core.current.Load().pool
 	for name, pair := range map[string][2]*tls.Config{
 		"a stranger dials":             {core.ServerTLS(), trusting},
 		"a client has no certificate":  {core.ServerTLS(), anonymous},

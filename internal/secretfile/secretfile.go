@@ -1,4 +1,4 @@
-// Package secretfile reads a secret that an operator keeps in a file.
+// Package secretfile reads and writes files that hold a secret.
 package secretfile
 
 import (
@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"unicode/utf8"
 )
 
 const maxBytes = 64 << 10
 
-// ErrEmpty means that a file holds nothing but white space.
-var ErrEmpty = errors.New("is empty")
+var errEmpty = errors.New("is empty")
 
 // Read returns a file's text, less the white space and the byte order mark that editors and
 // shells put around it. No error quotes the content.
@@ -34,7 +35,30 @@ func Read(path string) ([]byte, error) {
 		// Trimming raw bytes, or keeping those of UTF-16, would give another secret than was meant.
 		return nil, fmt.Errorf("%s is not UTF-8 text: save it as that, and write raw bytes as hex or base64", path)
 	case len(secret) == 0:
-		return nil, fmt.Errorf("%s %w", path, ErrEmpty)
+		return nil, fmt.Errorf("%s %w", path, errEmpty)
 	}
 	return secret, nil
+}
+
+// ReadOptional is [Read], but returns nothing for a file that is missing or empty.
+func ReadOptional(path string) ([]byte, error) {
+	secret, err := Read(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
+		return nil, nil
+	}
+	return secret, err
+}
+
+// Write replaces a file whole, readable by its owner alone.
+func Write(path string, content []byte) error {
+	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	_, err = partial.Write(content)
+	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), path)
 }

@@ -27,13 +27,18 @@ func SignBackup(secret []byte, user string, expires time.Time) (string, error) {
 }
 
 // VerifyBackup checks a backup token. Its error is a *protocol.Error that never holds the token.
-func VerifyBackup(ctx context.Context, secret []byte, raw string) (protocol.Bearer, error) {
-	verifier, err := NewVerifier(ctx, Config{Secret: backupKey(secret)})
-	var claims Claims
-	if err == nil {
-		claims, err = verifier.Verify(ctx, raw)
-	}
-	if err != nil && !protocol.HasCode(err, protocol.CodeTokenExpired) {
+func VerifyBackup(ctx context.Context, secrets *Secrets, raw string) (protocol.Bearer, error) {
+	var (
+		claims Claims
+		err    error
+	)
+	if secrets.find(func(secret []byte) bool {
+		var verifier *Verifier
+		if verifier, err = NewVerifier(ctx, Config{Secret: backupKey(secret)}); err == nil {
+			claims, err = verifier.Verify(ctx, raw)
+		}
+		return err == nil || protocol.HasCode(err, protocol.CodeTokenExpired)
+	}) == nil {
 		err = invalid(`a backup has every workspace and the server's secrets, so no role may take one: it needs a token from "dunlin token NAME --backup", signed with this server's secret`)
 	}
 	return claims.Bearer, err

@@ -63,13 +63,17 @@ func SignCode(secret []byte, id protocol.Identity, now time.Time, tokenLife time
 }
 
 // OpenCode checks a code. Its error is a *protocol.Error that never holds the code.
-func OpenCode(secret []byte, code string, now time.Time) (Code, error) {
-	if len(secret) == 0 {
+//
+// The token is signed with the secret that signed the code. Every edge has that one, while
+// during a rotation only some may have the current one.
+func OpenCode(secrets *Secrets, code string, now time.Time) (Code, error) {
+	if secrets == nil {
 		return Code{}, invalid("sign-in links are not accepted, as the server has no secret")
 	}
 	signed, err := codeEncoding.DecodeString(code)
 	content := signed[:max(len(signed)-codeMACBytes, 0)]
-	if err != nil || !hmac.Equal(signed[len(content):], codeMAC(secret, content)) {
+	secret := secrets.find(func(secret []byte) bool { return hmac.Equal(signed[len(content):], codeMAC(secret, content)) })
+	if err != nil || secret == nil {
 		return Code{}, invalid("the sign-in link is incomplete, or is another server's")
 	}
 	var head codeHead

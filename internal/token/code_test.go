@@ -19,7 +19,7 @@ func FuzzOpenCode(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, given string) {
-		opened, err := token.OpenCode(secret, given, now)
+		opened, err := token.OpenCode(token.FixedSecret(secret), given, now)
 		if given == code && err != nil || err == nil && opened.Identity != id {
 			t.Errorf("OpenCode(%q) = %+v, %v", given, opened.Identity, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -122,19 +123,30 @@ func TestVerifyThroughJWKS(t *testing.T) {
 	}
 }
 
+// A backend's tokens are checked throughout, by several callers at once.
 func TestKeysRotate(t *testing.T) {
 	oldKey, newKey := newEdKey(t), newEdKey(t)
 	oldToken, newToken := mint(t, jwt.SigningMethodEdDSA, oldKey, "old", nil), mint(t, jwt.SigningMethodEdDSA, newKey, "new", nil)
 	host := newKeyHost(t)
 	host.publish(map[string]crypto.Signer{"old": oldKey})
 	v := host.verifier(nil)
+	whileChecking := func(change func(), tokens ...string) {
+		var callers sync.WaitGroup
+		for _, raw := range slices.Repeat(tokens, 4) {
+			callers.Go(func() {
+				for range 10 {
+					wantVerdict(t, v, raw, "", "")
+				}
+			})
+		}
+		change()
+		callers.Wait()
+	}
 
-	host.publish(map[string]crypto.Signer{"old": oldKey, "new": newKey})
-	wantVerdict(t, v, newToken, "", "")
-
-	host.publish(map[string]crypto.Signer{"new": newKey})
-	wantVerdict(t, v, oldToken, "", "")
-	host.skip(keysMaxAge)
+	whileChecking(func() { host.publish(map[string]crypto.Signer{"old": oldKey, "new": newKey}) }, oldToken)
+	whileChecking(func() {}, oldToken, newToken)
+	whileChecking(func() { host.publish(map[string]crypto.Signer{"new": newKey}) }, oldToken, newToken)
+	whileChecking(func() { host.skip(keysMaxAge) }, newToken)
 	wantVerdict(t, v, oldToken, protocol.CodeInvalidToken, "no signing key")
 }
 

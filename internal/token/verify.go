@@ -1,7 +1,6 @@
 package token
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -18,10 +17,11 @@ import (
 // Expiry gets no leeway.
 const notBeforeLeeway = time.Minute
 
-// Config says whose tokens to accept. It needs Secret, JWKSURL or both.
+// Config says whose tokens to accept. It needs a secret, JWKSURL or both.
 type Config struct {
-	// Secret checks HS256 tokens. When it is empty they are refused.
-	Secret []byte
+	// Secrets, or else the one Secret, check HS256 tokens. With neither they are refused.
+	Secrets *Secrets
+	Secret  []byte
 	// JWKSURL serves the keys that check RS256, ES256 and EdDSA tokens.
 	JWKSURL string
 	// Issuer and Audience are required of tokens checked through JWKSURL, since an
@@ -33,8 +33,8 @@ type Config struct {
 
 // Verifier checks tokens. It is safe for concurrent use and starts no goroutine.
 type Verifier struct {
-	secret           []byte
-	keys             *keySet // nil without a JWKS URL
+	secrets          *Secrets // nil without any
+	keys             *keySet  // nil without a JWKS URL
 	issuer, audience string
 	parser           *jwt.Parser
 }
@@ -43,13 +43,13 @@ type Verifier struct {
 // ctx and a short timeout; a failure is logged, and Verify tries again.
 func NewVerifier(ctx context.Context, cfg Config) (*Verifier, error) {
 	v := &Verifier{
-		secret:   bytes.Clone(cfg.Secret),
+		secrets:  cmp.Or(cfg.Secrets, FixedSecret(cfg.Secret)),
 		issuer:   cfg.Issuer,
 		audience: cfg.Audience,
 		parser:   jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding()),
 	}
 	switch {
-	case cfg.JWKSURL == "" && len(cfg.Secret) == 0:
+	case cfg.JWKSURL == "" && v.secrets == nil:
 		return nil, errors.New("checking tokens needs a secret or a JWKS URL")
 	case cfg.JWKSURL == "" && (cfg.Issuer != "" || cfg.Audience != ""):
 		return nil, errors.New("an issuer and an audience apply only to tokens checked through a JWKS URL, and none is set")
@@ -76,12 +76,27 @@ func (v *Verifier) Verify(ctx context.Context, raw string) (Claims, error) {
 	case len(raw) > protocol.MaxHelloBytes:
 		return Claims{}, invalid("the token is longer than %d bytes", protocol.MaxHelloBytes)
 	}
-	var claims payload
-	parsed, err := v.parser.ParseWithClaims(raw, &claims, func(t *jwt.Token) (any, error) { return v.key(ctx, t) })
+	var (
+		claims payload
+		held   *heldSecrets // nil unless the token is an HS256 one
+		now    = time.Now()
+	)
+	parsed, err := v.parser.ParseWithClaims(raw, &claims, func(t *jwt.Token) (any, error) {
+		if t.Method == jwt.SigningMethodHS256 && v.secrets != nil {
+			held = v.secrets.at(now)
+			return held.key, nil
+		}
+		return v.publicKey(ctx, t)
+	})
+	// A secret works from the moment that it is written.
+	if held != nil && errors.Is(err, jwt.ErrTokenSignatureInvalid) && !v.secrets.since(now).equal(held) {
+		return v.Verify(ctx, raw)
+	}
 	if err != nil {
 		return Claims{}, describe(err)
 	}
 	if parsed.Method != jwt.SigningMethodHS256 {
+		now = time.Now() // it may have waited for the keys
 		if claims.Issuer != v.issuer {
 			return Claims{}, invalid("the token's iss claim is not the configured issuer")
 		}
@@ -89,16 +104,13 @@ func (v *Verifier) Verify(ctx context.Context, raw string) (Claims, error) {
 			return Claims{}, invalid("the token's aud claim lacks the configured audience")
 		}
 	}
-	return claims.check(time.Now())
+	return claims.check(now)
 }
 
-func (v *Verifier) key(ctx context.Context, t *jwt.Token) (any, error) {
+func (v *Verifier) publicKey(ctx context.Context, t *jwt.Token) (any, error) {
 	switch t.Method {
 	case jwt.SigningMethodHS256:
-		if len(v.secret) == 0 {
-			return nil, invalid("HS256 tokens are not accepted, as the server has no secret")
-		}
-		return v.secret, nil
+		return nil, invalid("HS256 tokens are not accepted, as the server has no secret")
 	case jwt.SigningMethodRS256, jwt.SigningMethodES256, jwt.SigningMethodEdDSA:
 		if v.keys == nil {
 			return nil, invalid("%s tokens are not accepted, as the server has no JWKS URL", t.Method.Alg())

@@ -13,6 +13,13 @@ import (
 
 //go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size wire.proto
 
+// These are the versions of the relay protocol that this release speaks. The highest rises only with
+// a change that an older node would misread, and the lowest no sooner than a release later.
+const (
+	LowestVersion  = 1
+	HighestVersion = 1
+)
+
 // TableEventName names the gossip events whose payload is a [TableEvent].
 const TableEventName = "t"
 

@@ -24,54 +24,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Version rises only with a change that an older node would misread. Nodes of
-// different versions refuse each other's Hello.
-type Version int32
-
-const (
-	Version_VERSION_UNSPECIFIED Version = 0
-	Version_VERSION_CURRENT     Version = 1
-)
-
-// Enum value maps for Version.
-var (
-	Version_name = map[int32]string{
-		0: "VERSION_UNSPECIFIED",
-		1: "VERSION_CURRENT",
-	}
-	Version_value = map[string]int32{
-		"VERSION_UNSPECIFIED": 0,
-		"VERSION_CURRENT":     1,
-	}
-)
-
-func (x Version) Enum() *Version {
-	p := new(Version)
-	*p = x
-	return p
-}
-
-func (x Version) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Version) Descriptor() protoreflect.EnumDescriptor {
-	return file_wire_proto_enumTypes[0].Descriptor()
-}
-
-func (Version) Type() protoreflect.EnumType {
-	return &file_wire_proto_enumTypes[0]
-}
-
-func (x Version) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Version.Descriptor instead.
-func (Version) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{0}
-}
-
 // Kind is the byte that says which message follows. Unknown kinds are skipped.
 type Kind int32
 
@@ -146,11 +98,11 @@ func (x Kind) String() string {
 }
 
 func (Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_wire_proto_enumTypes[1].Descriptor()
+	return file_wire_proto_enumTypes[0].Descriptor()
 }
 
 func (Kind) Type() protoreflect.EnumType {
-	return &file_wire_proto_enumTypes[1]
+	return &file_wire_proto_enumTypes[0]
 }
 
 func (x Kind) Number() protoreflect.EnumNumber {
@@ -159,17 +111,20 @@ func (x Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Kind.Descriptor instead.
 func (Kind) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{1}
+	return file_wire_proto_rawDescGZIP(), []int{0}
 }
 
-// Hello is the first message in each direction.
+// Hello is the first message in each direction. The link has the highest version
+// that both ends speak, and is refused if there is none.
 type Hello struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Version     Version                `protobuf:"varint,1,opt,name=version,proto3,enum=dunlin.relay.Version" json:"version,omitempty"`
-	Name        string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Role        string                 `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
-	Region      string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
-	Incarnation uint64                 `protobuf:"varint,5,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LowestVersion uint32                 `protobuf:"varint,1,opt,name=lowest_version,json=lowestVersion,proto3" json:"lowest_version,omitempty"`
+	// Zero stands for the lowest.
+	HighestVersion uint32 `protobuf:"varint,8,opt,name=highest_version,json=highestVersion,proto3" json:"highest_version,omitempty"`
+	Name           string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Role           string `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	Region         string `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
+	Incarnation    uint64 `protobuf:"varint,5,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// Only from the core that was dialled.
 	State         string `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
 	Shards        uint32 `protobuf:"varint,7,opt,name=shards,proto3" json:"shards,omitempty"`
@@ -207,11 +162,18 @@ func (*Hello) Descriptor() ([]byte, []int) {
 	return file_wire_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Hello) GetVersion() Version {
+func (x *Hello) GetLowestVersion() uint32 {
 	if x != nil {
-		return x.Version
+		return x.LowestVersion
 	}
-	return Version_VERSION_UNSPECIFIED
+	return 0
+}
+
+func (x *Hello) GetHighestVersion() uint32 {
+	if x != nil {
+		return x.HighestVersion
+	}
+	return 0
 }
 
 func (x *Hello) GetName() string {
@@ -1581,9 +1543,10 @@ var File_wire_proto protoreflect.FileDescriptor
 const file_wire_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"wire.proto\x12\fdunlin.relay\"\xc8\x01\n" +
-	"\x05Hello\x12/\n" +
-	"\aversion\x18\x01 \x01(\x0e2\x15.dunlin.relay.VersionR\aversion\x12\x12\n" +
+	"wire.proto\x12\fdunlin.relay\"\xe7\x01\n" +
+	"\x05Hello\x12%\n" +
+	"\x0elowest_version\x18\x01 \x01(\rR\rlowestVersion\x12'\n" +
+	"\x0fhighest_version\x18\b \x01(\rR\x0ehighestVersion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04role\x18\x03 \x01(\tR\x04role\x12\x16\n" +
 	"\x06region\x18\x04 \x01(\tR\x06region\x12 \n" +
@@ -1682,10 +1645,7 @@ const file_wire_proto_rawDesc = "" +
 	"\rwebsocket_url\x18\n" +
 	" \x01(\tR\fwebsocketUrl\x12)\n" +
 	"\x10webtransport_url\x18\v \x01(\tR\x0fwebtransportUrl\x12-\n" +
-	"\x12certificate_hashes\x18\f \x03(\fR\x11certificateHashes*7\n" +
-	"\aVersion\x12\x17\n" +
-	"\x13VERSION_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fVERSION_CURRENT\x10\x01*\x99\x02\n" +
+	"\x12certificate_hashes\x18\f \x03(\fR\x11certificateHashes*\x99\x02\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1723,48 +1683,46 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_wire_proto_goTypes = []any{
-	(Version)(0),       // 0: dunlin.relay.Version
-	(Kind)(0),          // 1: dunlin.relay.Kind
-	(*Hello)(nil),      // 2: dunlin.relay.Hello
-	(*Pulse)(nil),      // 3: dunlin.relay.Pulse
-	(*State)(nil),      // 4: dunlin.relay.State
-	(*Goodbye)(nil),    // 5: dunlin.relay.Goodbye
-	(*Call)(nil),       // 6: dunlin.relay.Call
-	(*Reply)(nil),      // 7: dunlin.relay.Reply
-	(*Failure)(nil),    // 8: dunlin.relay.Failure
-	(*Applicant)(nil),  // 9: dunlin.relay.Applicant
-	(*Admission)(nil),  // 10: dunlin.relay.Admission
-	(*Identity)(nil),   // 11: dunlin.relay.Identity
-	(*Caller)(nil),     // 12: dunlin.relay.Caller
-	(*Pull)(nil),       // 13: dunlin.relay.Pull
-	(*Change)(nil),     // 14: dunlin.relay.Change
-	(*Changes)(nil),    // 15: dunlin.relay.Changes
-	(*Known)(nil),      // 16: dunlin.relay.Known
-	(*Skipped)(nil),    // 17: dunlin.relay.Skipped
-	(*Frame)(nil),      // 18: dunlin.relay.Frame
-	(*Settled)(nil),    // 19: dunlin.relay.Settled
-	(*Delivery)(nil),   // 20: dunlin.relay.Delivery
-	(*Dismissal)(nil),  // 21: dunlin.relay.Dismissal
-	(*TableEvent)(nil), // 22: dunlin.relay.TableEvent
-	(*Node)(nil),       // 23: dunlin.relay.Node
+	(Kind)(0),          // 0: dunlin.relay.Kind
+	(*Hello)(nil),      // 1: dunlin.relay.Hello
+	(*Pulse)(nil),      // 2: dunlin.relay.Pulse
+	(*State)(nil),      // 3: dunlin.relay.State
+	(*Goodbye)(nil),    // 4: dunlin.relay.Goodbye
+	(*Call)(nil),       // 5: dunlin.relay.Call
+	(*Reply)(nil),      // 6: dunlin.relay.Reply
+	(*Failure)(nil),    // 7: dunlin.relay.Failure
+	(*Applicant)(nil),  // 8: dunlin.relay.Applicant
+	(*Admission)(nil),  // 9: dunlin.relay.Admission
+	(*Identity)(nil),   // 10: dunlin.relay.Identity
+	(*Caller)(nil),     // 11: dunlin.relay.Caller
+	(*Pull)(nil),       // 12: dunlin.relay.Pull
+	(*Change)(nil),     // 13: dunlin.relay.Change
+	(*Changes)(nil),    // 14: dunlin.relay.Changes
+	(*Known)(nil),      // 15: dunlin.relay.Known
+	(*Skipped)(nil),    // 16: dunlin.relay.Skipped
+	(*Frame)(nil),      // 17: dunlin.relay.Frame
+	(*Settled)(nil),    // 18: dunlin.relay.Settled
+	(*Delivery)(nil),   // 19: dunlin.relay.Delivery
+	(*Dismissal)(nil),  // 20: dunlin.relay.Dismissal
+	(*TableEvent)(nil), // 21: dunlin.relay.TableEvent
+	(*Node)(nil),       // 22: dunlin.relay.Node
 }
 var file_wire_proto_depIdxs = []int32{
-	0,  // 0: dunlin.relay.Hello.version:type_name -> dunlin.relay.Version
-	8,  // 1: dunlin.relay.Reply.failure:type_name -> dunlin.relay.Failure
-	11, // 2: dunlin.relay.Applicant.identity:type_name -> dunlin.relay.Identity
-	11, // 3: dunlin.relay.Caller.identity:type_name -> dunlin.relay.Identity
-	11, // 4: dunlin.relay.Change.identity:type_name -> dunlin.relay.Identity
-	14, // 5: dunlin.relay.Changes.changes:type_name -> dunlin.relay.Change
-	8,  // 6: dunlin.relay.Dismissal.reason:type_name -> dunlin.relay.Failure
-	15, // 7: dunlin.relay.TableEvent.changes:type_name -> dunlin.relay.Changes
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	7,  // 0: dunlin.relay.Reply.failure:type_name -> dunlin.relay.Failure
+	10, // 1: dunlin.relay.Applicant.identity:type_name -> dunlin.relay.Identity
+	10, // 2: dunlin.relay.Caller.identity:type_name -> dunlin.relay.Identity
+	10, // 3: dunlin.relay.Change.identity:type_name -> dunlin.relay.Identity
+	13, // 4: dunlin.relay.Changes.changes:type_name -> dunlin.relay.Change
+	7,  // 5: dunlin.relay.Dismissal.reason:type_name -> dunlin.relay.Failure
+	14, // 6: dunlin.relay.TableEvent.changes:type_name -> dunlin.relay.Changes
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -1777,7 +1735,7 @@ func file_wire_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      1,
 			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -48,6 +48,11 @@ func (m *Hello) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.HighestVersion != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.HighestVersion))
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.Shards != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Shards))
 		i--
@@ -86,8 +91,8 @@ func (m *Hello) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x12
 	}
-	if m.Version != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Version))
+	if m.LowestVersion != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LowestVersion))
 		i--
 		dAtA[i] = 0x8
 	}
@@ -1289,8 +1294,8 @@ func (m *Hello) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	if m.Version != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Version))
+	if m.LowestVersion != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.LowestVersion))
 	}
 	l = len(m.Name)
 	if l > 0 {
@@ -1313,6 +1318,9 @@ func (m *Hello) SizeVT() (n int) {
 	}
 	if m.Shards != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Shards))
+	}
+	if m.HighestVersion != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.HighestVersion))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1806,9 +1814,9 @@ func (m *Hello) UnmarshalVT(dAtA []byte) error {
 		switch fieldNum {
 		case 1:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Version", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field LowestVersion", wireType)
 			}
-			m.Version = 0
+			m.LowestVersion = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -1818,7 +1826,7 @@ func (m *Hello) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Version |= Version(b&0x7F) << shift
+				m.LowestVersion |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -1985,6 +1993,25 @@ func (m *Hello) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Shards |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HighestVersion", wireType)
+			}
+			m.HighestVersion = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HighestVersion |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
