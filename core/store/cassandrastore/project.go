@@ -3,6 +3,7 @@ package cassandrastore
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -104,20 +105,23 @@ func (p *plan) addChannel(id store.ChannelID, rows *store.ChannelRows) {
 
 	// A mutation that failed may be on one replica, where one read meets it and the
 	// next does not. So only cursors, which Seats reads with the head, travel with it.
+	var joined, left [][]byte
 	for user, member := range rows.Members {
 		switch name := memberName(user); {
 		case member.Removed:
 			channel.room().mark(name)
-			p.writer(tableState, userPartition(id.Workspace, user)).room().delete(key(id.ID))
+			left = append(left, userPartition(id.Workspace, user))
 		case rows.Joined(member):
 			channel.room().put(name, store.Encode(member))
-			p.writer(tableState, userPartition(id.Workspace, user)).room().mark(key(id.ID))
+			joined = append(joined, userPartition(id.Workspace, user))
 		case head.isFull():
 			channel.room().put(name, store.Encode(member))
 		default:
 			head.put(name, store.Encode(member))
 		}
 	}
+	p.addToEach(joined, (*mutation).mark, key(id.ID))
+	p.addToEach(left, (*mutation).delete, key(id.ID))
 	p.addEvents(id, rows.Events, channel)
 	erasing := make(map[uint64]*partitionWriter)
 	for _, event := range rows.Erased {
@@ -128,6 +132,15 @@ func (p *plan) addChannel(id store.ChannelID, rows *store.ChannelRows) {
 	}
 	p.addDestructions(id, rows.Destroyed)
 	p.addKeys(id, rows.Keys)
+}
+
+// addToEach makes one change to many partitions of the state table, in few requests.
+func (p *plan) addToEach(partitions [][]byte, change func(*mutation, key), name key) {
+	for some := range slices.Chunk(partitions, mutationPartitions) {
+		m := &mutation{table: tableState, partition: some[0], alike: some}
+		change(m, name)
+		p.contents = append(p.contents, m)
+	}
 }
 
 func (p *plan) addDestructions(id store.ChannelID, destroyed []*store.Destruction) {

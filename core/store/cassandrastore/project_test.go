@@ -5,6 +5,7 @@ package cassandrastore
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -120,5 +121,30 @@ func TestBusyChannelCostsThreeRequests(t *testing.T) {
 	check(t, s.Trim(t.Context(), 0, 2))
 	if got, want := s.Statements()-before, uint64(3*channels+2); got != want {
 		t.Errorf("a projection and its trim took %d requests, want %d", got, want)
+	}
+}
+
+func TestACrowdJoinsAndLeavesInFewRequests(t *testing.T) {
+	const crowd = 2*mutationPartitions + 1
+	s := openShared(t)
+	for step, want := range [][]string{{"crowd"}, nil} {
+		seq := uint64(step + 1)
+		change := &store.Change{Workspace: "w", ChannelId: "crowd", Head: &store.Head{Seq: seq}, Events: []*store.Event{{Seq: seq, Bucket: 1}}}
+		for n := range crowd {
+			change.Members = append(change.Members, &store.Member{UserId: fmt.Sprint("user", n), JoinedSeq: 1, Removed: want == nil})
+		}
+		p := new(store.Projection)
+		p.Add(seq, &store.Commit{Time: int64(seq), Changes: []*store.Change{change}})
+		before := s.Statements()
+		check(t, s.Project(t.Context(), 0, p))
+		if got := s.Statements() - before; got > 3+4 { // the users; the members, the event, the head and the checkpoint
+			t.Errorf("step %d took %d requests", step, got)
+		}
+		for _, member := range change.Members {
+			got, err := s.ChannelsOf(t.Context(), "w", member.UserId)
+			if check(t, err); !slices.Equal(got, want) {
+				t.Errorf("after step %d, %s is in %v, want %v", step, member.UserId, got, want)
+			}
+		}
 	}
 }

@@ -13,11 +13,17 @@ const (
 	mutationBytes = 256 << 10
 )
 
+// mutationPartitions bounds how many replicas one request makes its coordinator write to.
+const mutationPartitions = 20
+
 // mutation is changes to one partition: one request, which each replica applies whole.
 type mutation struct {
 	table     table
 	partition key
-	puts      []row
+	// alike, if not empty, lists every partition that gets the same marks and deletes. Each is
+	// applied whole, but not together with the others.
+	alike [][]byte
+	puts  []row
 	// marks name rows that have no value. One statement writes them all, which costs
 	// Cassandra far less than a statement for each.
 	marks   [][]byte
@@ -51,12 +57,16 @@ func (m *mutation) statements() []gocql.BatchEntry {
 	for _, r := range m.puts {
 		entries = append(entries, gocql.BatchEntry{Stmt: put, Args: []any{r.value, partition, []byte(r.name)}})
 	}
+	named := ` WHERE partition = ? AND name IN ?`
+	if len(m.alike) > 0 {
+		named, partition = ` WHERE partition IN ? AND name IN ?`, m.alike
+	}
 	if len(m.marks) > 0 {
-		mark := `UPDATE ` + string(m.table) + ` SET value = 0x WHERE partition = ? AND name IN ?`
+		mark := `UPDATE ` + string(m.table) + ` SET value = 0x` + named
 		entries = append(entries, gocql.BatchEntry{Stmt: mark, Args: []any{partition, m.marks}})
 	}
 	if len(m.deletes) > 0 {
-		remove := `DELETE FROM ` + string(m.table) + ` WHERE partition = ? AND name IN ?`
+		remove := `DELETE FROM ` + string(m.table) + named
 		entries = append(entries, gocql.BatchEntry{Stmt: remove, Args: []any{partition, m.deletes}})
 	}
 	for _, r := range m.ranges {
