@@ -38,14 +38,20 @@ func (u *user) dial() *device {
 
 func (u *user) dialWith(options *websocket.DialOptions) *device {
 	u.t.Helper()
+	d := u.dialSilently(options)
+	d.writef(`{"type":"hello","token":%q,"device":"test"}`, u.token)
+	d.expect(protocol.TypeReady)
+	return d
+}
+
+// dialSilently says no hello.
+func (u *user) dialSilently(options *websocket.DialOptions) *device {
+	u.t.Helper()
 	conn, _, err := websocket.Dial(bounded(u.t), strings.Replace(u.URL(), "http", "ws", 1)+protocol.ConnectPath, options) //nolint:bodyclose // the library owns the body
 	check(u.t, err)
 	conn.SetReadLimit(protocol.MaxQueueBytes)
 	u.t.Cleanup(func() { _ = conn.CloseNow() })
-	d := &device{t: u.t, conn: conn}
-	d.writef(`{"type":"hello","token":%q,"device":"test"}`, u.token)
-	d.expect(protocol.TypeReady)
-	return d
+	return &device{t: u.t, conn: conn}
 }
 
 func (d *device) writef(format string, args ...any) {
