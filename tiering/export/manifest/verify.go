@@ -11,6 +11,8 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strconv"
+	"strings"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -31,17 +33,15 @@ func Verify(folder fs.FS, fingerprint string) (*protocol.Manifest, error) {
 		return nil, err
 	}
 	v := verifier{folder: folder}
-	expected := map[string]bool{protocol.ManifestName: true, protocol.SignatureName: true}
+	parts := make(map[string]int)
 	for _, region := range m.Regions {
-		for number := 1; number <= region.Parts; number++ {
-			expected[protocol.PartFolder(region.Region, number)] = true
-		}
+		parts[region.Region] = region.Parts
 		v.checkRegion(region)
 	}
 	entries, err := fs.ReadDir(folder, ".")
 	v.note(err)
 	for _, entry := range entries {
-		if !expected[entry.Name()] {
+		if name := entry.Name(); name != protocol.ManifestName && name != protocol.SignatureName && !isPart(name, parts) {
 			v.note(fmt.Errorf("%q was added", entry.Name()))
 		} else if entry.Type()&fs.ModeSymlink != 0 {
 			v.note(fmt.Errorf("%q was replaced by a link", entry.Name()))
@@ -54,6 +54,15 @@ func Verify(folder fs.FS, fingerprint string) (*protocol.Manifest, error) {
 		return m, errors.Join(v.problems...)
 	}
 	return m, CheckComplete(m)
+}
+
+// isPart reports whether name is the folder of one of a region's parts. It does not list them,
+// since anyone can sign a manifest that counts billions.
+func isPart(name string, parts map[string]int) bool {
+	dash := strings.LastIndexByte(name, '-')
+	region := name[:max(dash, 0)]
+	number, err := strconv.Atoi(name[dash+1:])
+	return err == nil && number >= 1 && number <= parts[region] && name == protocol.PartFolder(region, number)
 }
 
 // CheckComplete returns an error with [ErrIncomplete] in its chain if anything could not be read.
