@@ -12,7 +12,6 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/link"
 	"github.com/dunlin-im/dunlin/internal/retry"
-	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 const deploymentPoll = 200 * time.Millisecond
@@ -46,7 +45,7 @@ func JoinAsCaller(ctx context.Context, config Config, links link.Config) (*Calle
 	c.region.Chat.Copies = []chat.Copies{region.CopiesOnCores{Region: c.region}}
 	spawn(func(ctx context.Context) { c.watchCores(ctx, func() {}) })
 	briefly(ctx, c.awaitCores)
-	config.Telemetry.Probes("store", telemetry.Required, config.probeStore)
+	c.measure(config)
 	return c, nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/link"
-	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -50,6 +49,8 @@ type Clustered struct {
 	server *link.Server
 	edges  *edges.Edges
 	epoch  atomic.Pointer[string]
+	// storeFailure is the outcome of the latest probe, if there has been one.
+	storeFailure atomic.Pointer[error]
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
@@ -87,7 +88,7 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}
 	c.setState(protocol.NodeServing)
-	config.Telemetry.Probes("store", telemetry.Required, config.probeStore)
+	c.measure(config.Telemetry)
 	var prober sync.WaitGroup
 	probing, stop := context.WithCancel(watching)
 	prober.Go(func() { c.watchStore(probing) })

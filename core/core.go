@@ -56,7 +56,7 @@ func (c Config) newShards(ctx context.Context, region, home string, projectDelay
 }
 
 func (c Config) shardsOf(deployment *store.Deployment, projectDelay time.Duration) *shard.Set {
-	config := shard.Config{Store: c.Store, Archive: c.Archive, Region: deployment.Region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, ProjectDelay: projectDelay}
+	config := shard.Config{Store: c.Store, Archive: c.Archive, Region: deployment.Region, Directory: new(directory.Directory), Load: new(overload.Gauge), Now: c.Now, Logger: c.Logger, Telemetry: c.Telemetry, ProjectDelay: projectDelay}
 	if config.Now == nil {
 		config.Now = time.Now
 	}

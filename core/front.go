@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/socket"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -61,10 +62,11 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 	spawn := func(task func(context.Context)) { f.tasks.Go(func() { task(f.running) }) }
 	limiter := ratelimit.New(ratelimit.Config{PerUser: config.RateLimit, PerWorkspace: config.WorkspaceRateLimit, Load: f.shards.Load})
 	f.chat = f.newChat(config, spawn)
-	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger})
+	f.api = rest.New(rest.Config{Chat: f.chat, Workspaces: f.workspaces, Limiter: limiter, Status: f.status, Logger: config.Logger, Telemetry: config.Telemetry})
 	f.sockets = &socket.Server{Chat: f.chat, Workspaces: f.workspaces, Directory: f.shards.Directory, Limiter: limiter, Epoch: f.epoch, Go: spawn}
 	f.api.Audit = audit.New(audit.Config{Peers: f.peers, Workspaces: f.workspaces, Now: f.shards.Now, Go: spawn, Logger: config.Logger})
 	f.sockets.Audit = f.api.Audit
+	f.measure(config.Telemetry)
 	f.run(f.shards.ForgetOldKeys)
 	f.follow(f.chat.Sweep)
 	// Screens run in this order, so the hook sees a message with its files.
@@ -81,6 +83,13 @@ func newFront(ctx context.Context, config Config, leaves leaves) (*front, error)
 		spawn(task)
 	}
 	return f, nil
+}
+
+func (f *front) measure(n *telemetry.Node) {
+	f.shards.Measure()
+	f.shards.Load.Measure(n)
+	f.sockets.Measure(n)
+	n.Gauge("directory_sessions", "The sessions, on all edges, that this core can deliver to.", func() float64 { return float64(f.shards.Directory.Sessions()) })
 }
 
 // run has a feature's task run for as long as the core does.

@@ -2,8 +2,10 @@ package core
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -16,6 +18,29 @@ const (
 func (c Config) probeStore(ctx context.Context) error {
 	_, err := c.Store.Checkpoint(ctx, 0)
 	return err
+}
+
+func (c *Clustered) measure(n *telemetry.Node) {
+	n.Depends("store", telemetry.Required, func() error {
+		if probed := c.storeFailure.Load(); probed != nil && *probed != nil {
+			return *probed
+		}
+		return c.config.Store.Writable()
+	})
+	c.server.Measure(n)
+	c.mesh.Measure(n)
+}
+
+func (c *Caller) measure(config Config) {
+	n := config.Telemetry
+	n.Probes("store", telemetry.Required, config.probeStore)
+	n.Depends("links", telemetry.Required, func() error {
+		if !c.node.Serving(c.region.Name) {
+			return fmt.Errorf("no core of region %s is linked and serving", c.region.Name)
+		}
+		return nil
+	})
+	c.mesh.Measure(n)
 }
 
 // watchStore has a core that cannot reach its store stand aside until it can, since
@@ -31,6 +56,7 @@ func (c *Clustered) watchStore(ctx context.Context) {
 		probe, cancel := context.WithTimeout(ctx, settleTimeout)
 		err := c.config.probeStore(probe)
 		cancel()
+		c.storeFailure.Store(&err)
 		if failures++; err == nil {
 			failures = 0
 		}

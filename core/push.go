@@ -13,14 +13,14 @@ type PushConfig = push.Providers
 
 func (f *front) wirePush(_ context.Context, config Config) error {
 	service, err := push.New(push.Config{
-		Providers: config.Push, Chat: f.chat, Workspaces: f.workspaces, People: f.api.People, Presence: f.api.Presence, Peers: f.peers, Logger: config.Logger,
+		Providers: config.Push, Chat: f.chat, Workspaces: f.workspaces, People: f.api.People, Presence: f.api.Presence, Peers: f.peers, Logger: config.Logger, Telemetry: config.Telemetry,
 	})
 	if err != nil {
 		return err
 	}
 	f.api.Push = service
 	f.api.People.Sessions = withDevices{f.api.People.Sessions, service, f.running}
-	f.shards.Followers = append(f.shards.Followers, service.Follow)
+	f.follow(f.shards.Consumer("push", service.Follow))
 	f.closers = append(f.closers, service.Close)
 	return nil
 }

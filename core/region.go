@@ -13,8 +13,8 @@ import (
 func (l leaves) newRegion(config Config, service *chat.Service) *region.Region {
 	return &region.Region{
 		Name: l.peers.LocalRegion(), Shards: l.shards.Count(), Store: config.Store, Objects: config.Files.Objects,
-		Chat: service, Peers: l.peers, Workspaces: l.workspaces, Jobs: &jobs.Queue{Peers: l.peers, Now: l.shards.Now},
-		Load: l.shards.Load, Now: l.shards.Now, Logger: config.Logger,
+		Chat: service, Peers: l.peers, Workspaces: l.workspaces, Jobs: &jobs.Queue{Peers: l.peers, Now: l.shards.Now, Telemetry: config.Telemetry},
+		Load: l.shards.Load, Now: l.shards.Now, Logger: config.Logger, Telemetry: config.Telemetry,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/search"
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 // SearchConfig configures search. The caller closes what it holds, after the core.
@@ -41,7 +42,11 @@ func (f *front) wireSearch(ctx context.Context, config Config) error {
 			Registry: config.Store, Shards: f.shards.Count(), Load: f.shards.Load, Epoch: deployment.Epoch, Logger: config.Logger,
 		})
 		copies = indexer
-		f.follow(indexer.Follow)
+		config.Telemetry.Probes("search", telemetry.Optional, func(ctx context.Context) error {
+			_, err := engine.Generations(ctx)
+			return err
+		})
+		f.follow(f.shards.Consumer("search", indexer.Follow))
 		f.follow(indexer.Repay)
 		f.run(indexer.Drop)
 		f.run(indexer.Publish)

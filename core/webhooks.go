@@ -14,7 +14,7 @@ type WebhooksConfig struct {
 }
 
 func (f *front) wireWebhooks(_ context.Context, config Config) error {
-	service := webhook.New(webhook.Config{Rule: config.Webhooks.Rule, Chat: f.chat, Workspaces: f.workspaces, Peers: f.peers, Logger: config.Logger})
+	service := webhook.New(webhook.Config{Rule: config.Webhooks.Rule, Chat: f.chat, Workspaces: f.workspaces, Peers: f.peers, Logger: config.Logger, Telemetry: config.Telemetry})
 	f.api.Webhooks = service
 	f.chat.Screens = append(f.chat.Screens, service)
 	f.shards.Followers = append(f.shards.Followers, service.Follow)

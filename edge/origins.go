@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/cors"
 
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -26,7 +27,7 @@ func newOriginPolicy(cfg Config) originPolicy {
 			AllowedOrigins: cfg.AllowedOrigins,
 			AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
 			AllowedHeaders: []string{
-				"Authorization", "Content-Type", protocol.IdempotencyKeyHeader,
+				"Authorization", "Content-Type", protocol.IdempotencyKeyHeader, telemetry.TraceHeader, "Tracestate",
 				"Content-Disposition", "Range", "If-Range", "If-None-Match",
 				"Tus-Resumable", "Upload-Length", "Upload-Defer-Length", "Upload-Offset", "Upload-Metadata",
 				"X-HTTP-Method-Override", "X-Request-ID", "X-Requested-With", // tus clients can send these

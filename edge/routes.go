@@ -28,6 +28,9 @@ func (s *Server) handler(serve route) http.Handler {
 			if _, known := errors.AsType[*protocol.Error](err); !known {
 				s.cfg.Logger.Error("cannot answer a request", "path", r.URL.Path, "error", err)
 			}
+			if r.URL.Path != protocol.ReadyPath {
+				s.errors.Count(protocol.AsError(err).Code)
+			}
 			protocol.WriteError(w, err)
 		}
 	})
@@ -124,6 +127,7 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	visitOf(r).Leave()
+	defer s.trace(r).End(nil)
 	s.hub.Link().ServeREST(w, r, claims.Bearer)
 	return nil
 }

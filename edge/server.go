@@ -21,6 +21,8 @@ import (
 	"github.com/dunlin-im/dunlin/edge/internal/certs"
 	"github.com/dunlin-im/dunlin/edge/internal/session"
 	"github.com/dunlin-im/dunlin/edge/internal/socket"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
+	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
 
@@ -37,6 +39,7 @@ type Server struct {
 	hub       *session.Hub
 	http      *httpServer
 	neighbour relay.Neighbour
+	errors    telemetry.Counters[protocol.Code]
 
 	// Each of these is nil when it is not in use.
 	poller     *socket.Poller
@@ -71,7 +74,7 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg), gate: admission.NewGate(cfg.PerAddress)}
+	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg), gate: admission.NewGate(cfg.PerAddress), errors: cfg.Telemetry.Errors("edge")}
 	s.proxies, _ = admission.ParseProxies(cfg.TrustedProxies) // Validate has read them
 	if s.neighbour, _ = cores.(relay.Neighbour); s.neighbour == nil {
 		s.neighbour = noNeighbour{}
@@ -93,6 +96,7 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 	s.hub = session.NewHub(session.Config{
 		Verifier:     cfg.Verifier,
 		Logger:       cfg.Logger,
+		Telemetry:    cfg.Telemetry,
 		Yield:        s.yield,
 		HelloTimeout: cfg.HelloTimeout,
 		PingInterval: cfg.PingInterval,

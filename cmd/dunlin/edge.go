@@ -11,7 +11,6 @@ import (
 	"github.com/dunlin-im/dunlin/edge/uplink"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/link"
-	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -65,11 +64,10 @@ func (c *edgeCommand) Run(ctx context.Context, streams console) error {
 		return err
 	}
 	defer members.Leave()
-	cores := uplink.New(uplink.Config{Link: link.Config{Gossip: members, Credentials: credentials, Logger: logger}, DropAnnouncements: c.DropAnnouncements})
+	cores := uplink.New(uplink.Config{Link: link.Config{Gossip: members, Credentials: credentials, Logger: logger}, Telemetry: watched, DropAnnouncements: c.DropAnnouncements})
 	defer cores.Close()
 	config.Name, config.Region, config.Peers = self.Name, self.Region, func() []protocol.Edge { return healthyEdges(members) }
 	config.Telemetry = watched
-	watched.Depends("cores", telemetry.Required, cores.Ready)
 	server, err := edge.Listen(config, cores)
 	if err != nil {
 		return err

@@ -96,6 +96,7 @@ func (f *elasticFlags) configureKafka(prefix string, at *site, config *core.Conf
 		queue, err := kafka.Start(settings)
 		if err == nil {
 			at.closers = append(at.closers, queue.Close)
+			err = queue.Measure(config.Telemetry)
 		}
 		return queue, err
 	}

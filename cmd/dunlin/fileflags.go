@@ -11,6 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/files"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 // byteSize is a flag's value such as 500MB or 2GiB.
@@ -47,6 +48,9 @@ func (f *fileFlags) configureFiles(ctx context.Context, at *site, config *core.C
 	}
 	config.Files = core.FilesConfig{MaxFileBytes: int64(f.MaxFileSize), MaxUnsentBytes: int64(max(f.MaxUnsentSize, f.MaxFileSize))}
 	config.Files.Objects, err = f.openObjects(ctx, at)
+	if bucket, ok := config.Files.Objects.(*objectstore.S3); ok {
+		config.Telemetry.Probes("s3", telemetry.Optional, bucket.Ping)
+	}
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/presence"
 	"github.com/dunlin-im/dunlin/core/store/rediscache"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 // peopleFlags has none of its own: presence uses the region's --redis.
@@ -21,6 +22,7 @@ func (*peopleFlags) configurePeople(_ context.Context, at *site, config *core.Co
 		return err
 	}
 	at.closers = append(at.closers, link.Close)
+	config.Telemetry.Probes("redis", telemetry.Optional, link.Ping)
 	config.People.Presence = presence.Redis{Link: link, Prefix: redis.Prefix}
 	return nil
 }

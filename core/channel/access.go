@@ -18,6 +18,8 @@ type Caller struct {
 	Device string
 	// HidesReads keeps the caller's read cursors from other members.
 	HidesReads bool
+	// Trace is a W3C traceparent if the command is traced, and otherwise empty.
+	Trace string
 }
 
 // System returns the caller for the server's own work in a workspace.

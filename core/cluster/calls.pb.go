@@ -177,6 +177,7 @@ type Command struct {
 	RelayKey   string `protobuf:"bytes,10,opt,name=relay_key,json=relayKey,proto3" json:"relay_key,omitempty"`
 	Device     string `protobuf:"bytes,11,opt,name=device,proto3" json:"device,omitempty"`
 	HidesReads bool   `protobuf:"varint,12,opt,name=hides_reads,json=hidesReads,proto3" json:"hides_reads,omitempty"`
+	Trace      string `protobuf:"bytes,13,opt,name=trace,proto3" json:"trace,omitempty"`
 	// Sends are most of the traffic. Any other command is its name, and its fields as JSON.
 	Post          *Post  `protobuf:"bytes,4,opt,name=post,proto3" json:"post,omitempty"`
 	Name          string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
@@ -255,6 +256,13 @@ func (x *Command) GetHidesReads() bool {
 		return x.HidesReads
 	}
 	return false
+}
+
+func (x *Command) GetTrace() string {
+	if x != nil {
+		return x.Trace
+	}
+	return ""
 }
 
 func (x *Command) GetPost() *Post {
@@ -1373,7 +1381,7 @@ const file_calls_proto_rawDesc = "" +
 	"\aNothing\"t\n" +
 	"\aForward\x124\n" +
 	"\achannel\x18\x01 \x01(\v2\x1a.dunlin.cluster.ChannelRefR\achannel\x123\n" +
-	"\bcommands\x18\x02 \x03(\v2\x17.dunlin.cluster.CommandR\bcommands\"\xf9\x01\n" +
+	"\bcommands\x18\x02 \x03(\v2\x17.dunlin.cluster.CommandR\bcommands\"\x8f\x02\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1a\n" +
@@ -1382,7 +1390,8 @@ const file_calls_proto_rawDesc = "" +
 	" \x01(\tR\brelayKey\x12\x16\n" +
 	"\x06device\x18\v \x01(\tR\x06device\x12\x1f\n" +
 	"\vhides_reads\x18\f \x01(\bR\n" +
-	"hidesReads\x12(\n" +
+	"hidesReads\x12\x14\n" +
+	"\x05trace\x18\r \x01(\tR\x05trace\x12(\n" +
 	"\x04post\x18\x04 \x01(\v2\x14.dunlin.cluster.PostR\x04post\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12\x16\n" +
 	"\x06fields\x18\x06 \x01(\fR\x06fields\"\xf4\x01\n" +

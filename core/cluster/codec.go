@@ -48,7 +48,7 @@ var commandsByName = map[string]reflect.Type{
 
 func encodeCommand(command channel.Command) (wire *Command, err error) {
 	caller := command.Origin()
-	wire = &Command{User: caller.User, Role: string(caller.Role), RelayKey: caller.RelayKey, Device: caller.Device, HidesReads: caller.HidesReads}
+	wire = &Command{User: caller.User, Role: string(caller.Role), RelayKey: caller.RelayKey, Device: caller.Device, HidesReads: caller.HidesReads, Trace: caller.Trace}
 	if *caller.Settings != protocol.DefaultSettings() {
 		if wire.Settings, err = protocol.Marshal(caller.Settings); err != nil {
 			return nil, err
@@ -76,7 +76,7 @@ func decodeCommand(workspace string, wire *Command) (channel.Command, error) {
 	caller := channel.Caller{
 		Identity: protocol.Identity{Workspace: workspace, User: wire.User, Role: protocol.Role(wire.Role)},
 		Settings: new(protocol.DefaultSettings()),
-		RelayKey: wire.RelayKey, Device: wire.Device, HidesReads: wire.HidesReads,
+		RelayKey: wire.RelayKey, Device: wire.Device, HidesReads: wire.HidesReads, Trace: wire.Trace,
 	}
 	if len(wire.Settings) > 0 {
 		if err := protocol.Unmarshal(wire.Settings, caller.Settings); err != nil {

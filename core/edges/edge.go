@@ -185,7 +185,7 @@ func (l *edgeLink) onChanges(body []byte) error {
 }
 
 func (l *edgeLink) onFrame(body []byte) error {
-	l.frame.Session, l.frame.Number, l.frame.Again, l.frame.Frame = 0, 0, false, l.frame.Frame[:0]
+	l.frame.Session, l.frame.Number, l.frame.Again, l.frame.Trace, l.frame.Frame = 0, 0, false, "", l.frame.Frame[:0]
 	if err := l.frame.UnmarshalVT(body); err != nil {
 		return err
 	}
@@ -200,7 +200,7 @@ func (l *edgeLink) onFrame(body []byte) error {
 	}
 	var room [32]byte
 	key := strconv.AppendUint(append(room[:0], l.keyPrefix...), number, 36)
-	l.table.sessions.Relayed(id, relay.Frame{Bytes: l.frame.Frame, Key: string(key), Again: l.frame.Again, Settled: func() {
+	l.table.sessions.Relayed(id, relay.Frame{Bytes: l.frame.Frame, Key: string(key), Again: l.frame.Again, Trace: l.frame.Trace, Settled: func() {
 		l.out.settle(l.conn, id, number)
 		l.owner.work.end()
 	}})

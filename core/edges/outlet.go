@@ -54,7 +54,7 @@ func (o *outlet) Deliver(deliveries []relay.Delivery) {
 		if len(delivery.Sessions) == 0 || len(delivery.Frames) == 0 {
 			continue
 		}
-		message.Sessions, message.Frames = message.Sessions[:0], delivery.Frames
+		message.Sessions, message.Frames, message.Traces = message.Sessions[:0], delivery.Frames, delivery.Traces
 		for _, id := range delivery.Sessions {
 			message.Sessions = append(message.Sessions, uint64(id))
 		}
@@ -62,7 +62,7 @@ func (o *outlet) Deliver(deliveries []relay.Delivery) {
 			o.skip(message.Sessions, false)
 		}
 	}
-	message.Frames = nil
+	message.Frames, message.Traces = nil, nil
 }
 
 // Disconnect implements [relay.Host]. No later reply to the session passes it.
@@ -142,7 +142,7 @@ func (o *outlet) disconnect() {
 	err := o.conn.Unacknowledged(func(kind wire.Kind, body []byte) (err error) {
 		switch kind {
 		case wire.Kind_KIND_DELIVERY:
-			o.delivery.Sessions = o.delivery.Sessions[:0]
+			o.delivery.Sessions, o.delivery.Traces = o.delivery.Sessions[:0], nil
 			err = o.delivery.UnmarshalVT(body)
 			o.skip(o.delivery.Sessions, false)
 		case wire.Kind_KIND_SKIPPED:

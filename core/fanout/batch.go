@@ -18,6 +18,9 @@ const keptScratchBytes = 64 << 10
 // Batch gathers deliveries, so that each edge is called once for many and can put
 // a session's share in one write. The zero value is ready to use, by one goroutine.
 type Batch struct {
+	// Traces go with the deliveries that are added while they are set.
+	Traces []string
+
 	pending []parcel           // those past its length are empty, to be used again
 	places  map[relay.Edge]int // in pending
 	event   protocol.Event     // is encoded from here, to allocate none
@@ -86,7 +89,7 @@ func (b *Batch) add(edge relay.Edge, sessions []relay.SessionID, frames []byte) 
 		b.places[edge], b.pending = place, slices.Grow(b.pending, 1)[:place+1]
 	}
 	p := &b.pending[place]
-	p.edge, p.deliveries = edge, append(p.deliveries, relay.Delivery{Sessions: sessions, Frames: frames, Stream: b.stream})
+	p.edge, p.deliveries = edge, append(p.deliveries, relay.Delivery{Sessions: sessions, Frames: frames, Stream: b.stream, Traces: b.Traces})
 }
 
 // AppendFrame appends a frame that the server built. All text and JSON in it was

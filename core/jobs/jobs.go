@@ -20,6 +20,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip/wake"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -75,6 +76,8 @@ func decode(stored []byte) (*Part, error) {
 type Queue struct {
 	Peers peers.Peers
 	Now   func() time.Time
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 
 	// queued is notified when this process queues a part.
 	queued wake.Signal

@@ -13,6 +13,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/retry"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -51,6 +52,7 @@ type Worker struct {
 	Logger *slog.Logger
 
 	holder   string
+	outcomes telemetry.Outcomes
 	registry store.Registry
 	running  sync.Map // by active name
 	ended    chan struct{}
@@ -66,6 +68,7 @@ type sighting struct {
 // Run works until ctx ends.
 func (w *Worker) Run(ctx context.Context) {
 	w.holder, w.registry, w.ended = w.Name+"/"+rand.Text(), w.Queue.Peers.RegistryIn(w.Queue.Peers.LocalRegion()), make(chan struct{}, 1)
+	w.outcomes = w.Queue.Telemetry.OutcomesOf("jobs_total", "Parts of jobs that this node ran to their end.", telemetry.Labels{"kind": string(w.Kind)})
 	var runs sync.WaitGroup
 	defer runs.Wait()
 	slots := make(chan struct{}, max(w.Parallel, 1))
@@ -156,6 +159,9 @@ func (w *Worker) run(ctx context.Context, part *Part) {
 		}
 	})
 	result, err := w.attempt(running, run)
+	if running.Err() == nil && !errors.Is(err, ErrDeferred) {
+		w.outcomes.Count(err)
+	}
 	stop(nil)
 	beating.Wait()
 	var encoded []byte

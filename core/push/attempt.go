@@ -39,6 +39,7 @@ func (s *Service) attempt(ctx context.Context, to destination, j *job) provider.
 	sending, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	result := s.providers[target.Provider].Send(sending, target.PushAddress, *push)
+	s.metrics.attempts[target.Provider].Count(outcomeNames[result.Outcome])
 	switch {
 	case result.Outcome == provider.Sent, ctx.Err() != nil:
 	case result.Outcome == provider.Gone:

@@ -158,6 +158,7 @@ func (s *Service) planOrDefer(ctx context.Context, byWorkspace map[string][]job)
 
 func (s *Service) enqueue(to destination, j job) {
 	if !s.queue.add(to, j) {
+		s.metrics.dropped.Add(1)
 		s.complain("too many devices have pushes waiting, so some are dropped", "service", to.Service)
 	}
 }

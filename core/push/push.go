@@ -28,6 +28,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/netguard"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -50,6 +51,8 @@ type Config struct {
 	Presence   *presence.Tracker
 	Peers      peers.Peers
 	Logger     *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 }
 
 // Service keeps users' devices, and pushes to them from the shards that this core owns.
@@ -60,6 +63,7 @@ type Service struct {
 	routes    *lru.Cache[people.ID, *routeEntry]
 	queue     *queue
 	badges    *badges
+	metrics   metrics
 	// inUse is closed once some workspace has a device, and since is when it got its first.
 	inUse     chan struct{}
 	noteInUse sync.Once
@@ -90,6 +94,7 @@ func New(config Config) (_ *Service, err error) {
 	s.routes, _ = lru.New[people.ID, *routeEntry](cachedUsers) // it fails only for a size below one
 	s.badges = newBadges(s.readBadge)
 	s.queue = newQueue(s.attempt, config.Chat.Now)
+	s.measure()
 	s.Peers.Handle(registeredCall, s.onRegistered)
 	s.Workspaces.Watchers = append(s.Workspaces.Watchers, s.onWorkspace)
 	return s, nil

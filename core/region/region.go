@@ -21,6 +21,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -42,6 +43,8 @@ type Region struct {
 	Load   *overload.Gauge
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 }
 
 // Tenants returns the workspaces that have used a shard, each with its usage there.

@@ -24,6 +24,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/socket"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -37,6 +38,8 @@ type Config struct {
 	Limiter    *ratelimit.Limiter
 	Status     func(context.Context) *protocol.Status
 	Logger     *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 	// Audit and Region, like the services below, are set before any request arrives.
 	Audit  *audit.Log
 	Region *region.Region
@@ -54,13 +57,16 @@ type Config struct {
 // API is the REST API.
 type API struct {
 	Config
-	mux     *http.ServeMux
-	openAPI func() ([]byte, error)
+	mux       *http.ServeMux
+	openAPI   func() ([]byte, error)
+	errors    telemetry.Counters[protocol.Code]
+	durations telemetry.Histogram
 }
 
 // New returns the API.
 func New(config Config) *API {
 	api := &API{Config: config, mux: http.NewServeMux(), openAPI: sync.OnceValues(OpenAPI)}
+	api.measure()
 	byPath := make(map[string][]route)
 	for _, r := range routes() {
 		byPath[r.path] = append(byPath[r.path], r)
@@ -68,13 +74,13 @@ func New(config Config) *API {
 	for path, routes := range byPath {
 		api.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			if err := api.dispatch(w, r, routes); err != nil {
-				protocol.WriteError(w, api.Chat.Refusal(err))
+				api.refuse(w, err)
 			}
 		})
 	}
 	api.mux.HandleFunc(protocol.OpenAPIPath, api.serveOpenAPI)
 	api.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		protocol.WriteError(w, protocol.Errorf(protocol.CodeNotFound, "there is no route %.100q; %s lists them", r.URL.Path, protocol.OpenAPIPath))
+		api.refuse(w, protocol.Errorf(protocol.CodeNotFound, "there is no route %.100q; %s lists them", r.URL.Path, protocol.OpenAPIPath))
 	})
 	return api
 }
@@ -96,14 +102,14 @@ func (api *API) ServeREST(w http.ResponseWriter, r *http.Request, caller protoco
 func (api *API) serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	document, err := api.openAPI()
 	if err != nil {
-		protocol.WriteError(w, api.Chat.Refusal(err))
+		api.refuse(w, err)
 		return
 	}
 	protocol.WriteJSON(w, http.StatusOK, protocol.RawJSON(document))
 }
 
 // dispatch serves a request with whichever of one path's routes has its method.
-func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route) error {
+func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route) (err error) {
 	who, _ := r.Context().Value(originKey{}).(origin)
 	if who.User == "" && !routes[0].anonymous {
 		return protocol.Errorf(protocol.CodeInvalidToken, "this route needs a token")
@@ -121,6 +127,8 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 		API: api, ctx: r.Context(), request: r, writer: w, status: http.StatusOK,
 		query: sync.OnceValues(func() (url.Values, error) { return url.ParseQuery(r.URL.RawQuery) }),
 	}
+	done := c.observe(&routes[i])
+	defer func() { done(err) }()
 	if !routes[i].anonymous || routes[i].roles != nil {
 		if err := c.permit(who, &routes[i]); err != nil {
 			return err
@@ -154,7 +162,8 @@ func (c *call) admit(who origin) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.caller = person.Caller(who.Identity, c.workspace); who.socket != nil {
+	c.caller = person.Caller(who.Identity, c.workspace)
+	if c.caller.Trace = c.trace; who.socket != nil {
 		c.caller.Device, c.caller.RelayKey = who.socket.Device, who.socket.RelayKey
 	}
 	return nil

@@ -55,6 +55,7 @@ type call struct {
 	workspace *workspace.Workspace
 	status    int // of a success
 	record    record
+	trace     string // empty unless the request is traced
 }
 
 func (c *call) channelID() string { return c.request.PathValue("id") }

@@ -37,6 +37,7 @@ type batch struct {
 	tick    int                // when it was decided
 	// arrivals has its new messages, for the meter.
 	arrivals tally
+	traced   []tracedRequest
 	// overdue is why its requests were refused without waiting for the outcome.
 	overdue error
 }
@@ -139,6 +140,9 @@ func (s *shard) decide(b *batch, ch *resident, now protocol.TS) {
 			break
 		}
 		outcome.request = ch.pop()
+		if s.Telemetry.Traces() {
+			b.noteTrace(ch, request)
+		}
 		if outcome.result.Changed && found.Original == nil && request.key != (store.KeyDigest{}) {
 			ch.keys.add(request.key, day, outcome.result)
 		}
@@ -183,8 +187,12 @@ func (s *shard) commitBatches() {
 				return err
 			}
 		}
+		began := s.metrics.seconds.Start()
 		if err == nil {
 			err = persist(s.Logger, s.stop, "commit", write)
+		}
+		if err == nil && record != nil {
+			s.metrics.wrote(b, len(record), began)
 		}
 		s.committed <- err
 	}
@@ -194,6 +202,7 @@ func (s *shard) commitBatches() {
 func (s *shard) finish(err error) {
 	b := s.inFlight
 	s.inFlight = nil
+	s.traceCommit(b, err)
 	if err != nil {
 		s.abandon(b, err)
 		return
@@ -201,7 +210,7 @@ func (s *shard) finish(err error) {
 	for workspace, t := range b.tenants {
 		s.settled.Store(workspace, t)
 	}
-	s.meter.committed(b.arrivals)
+	s.metrics.committed(s.meter.committed(b.arrivals))
 	s.answerAll(b, nil)
 	if len(b.changed) > 0 || b.writes() {
 		s.publish(b)
@@ -253,9 +262,11 @@ func (s *shard) publish(b *batch) {
 func (s *shard) announce(b *batch, crowds bool) {
 	for _, c := range b.changed {
 		if c.ch.held == nil && crowds == (len(c.ch.Members) > protocol.MaxGroupMembers) {
+			s.out.Traces = b.tracesOf(c.ch)
 			s.out.Announce(s.Directory, &c.ch.audience, c.tx)
 		}
 	}
+	s.out.Traces = nil
 }
 
 // answerAll gives each of a batch's requests its outcome, or else refusal.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
@@ -30,7 +31,11 @@ type Stretch struct {
 // Feed says which of one shard's channels gained which events. It holds no content, so
 // a follower reads events as they stand when it gets to them. A follower that lags
 // reads from the store: it holds nothing back, and never slows chat.
-type Feed struct{ shard *shard }
+type Feed struct {
+	shard *shard
+	// handling is the Position that Read last gave, or zero while it waits.
+	handling atomic.Int64
+}
 
 // Shard returns the shard's number.
 func (f *Feed) Shard() int { return f.shard.number }
@@ -59,10 +64,14 @@ func (f *Feed) Read(ctx context.Context, after Position) (stretches []Stretch, r
 		if stretches, after, added, err = f.step(ctx, after); err != nil {
 			return nil, 0, err
 		}
+		if added != nil {
+			f.handling.Store(0)
+		}
 		if added != nil && (!await(ctx, added) || !await(ctx, time.After(feedPause))) {
 			return nil, 0, ctx.Err()
 		}
 	}
+	f.handling.Store(int64(after))
 	return stretches, after, nil
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/store"
 )
 
-func (r *rig) feed() *Feed { return &Feed{r.shards[0].Load()} }
+func (r *rig) feed() *Feed { return &Feed{shard: r.shards[0].Load()} }
 
 // follow reads until the feed's end, and returns what it was told of, one seq at a time.
 func (r *rig) follow(after Position) (told string, reached Position) {

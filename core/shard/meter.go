@@ -48,10 +48,13 @@ func (t *tally) add(arrival time.Duration) {
 	t.microseconds += arrival.Microseconds()
 }
 
-// committed takes a batch's messages, with the sum of their arrivals.
-func (m *meter) committed(arrivals tally) {
+// committed takes a batch's messages, with the sum of their arrivals, and returns them with
+// the sum of their waits.
+func (m *meter) committed(arrivals tally) (waits tally) {
 	if arrivals.messages > 0 {
 		old, waited := m.totals.Load(), arrivals.messages*time.Since(m.start).Microseconds()-arrivals.microseconds
 		m.totals.Store(&tally{old.messages + arrivals.messages, old.microseconds + waited})
+		waits = tally{arrivals.messages, waited}
 	}
+	return waits
 }

@@ -17,12 +17,14 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/directory"
 	"github.com/dunlin-im/dunlin/core/fanout"
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -49,6 +51,8 @@ type Config struct {
 	// Now is the wall clock. It may step either way.
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 	// ProjectDelay is the longest that commits gather, so that a busy channel's rows are written
 	// once for many events. Reads do not wait for it: they take the tail from memory.
 	ProjectDelay time.Duration
@@ -80,6 +84,7 @@ type shard struct {
 	inbox         *inbox
 	projector     *projector
 	meter         *meter
+	metrics       commitMetrics
 	toCommit      chan *batch // capacity 1
 	committed     chan error  // capacity 1
 	fetches       chan struct{}
@@ -90,6 +95,7 @@ type shard struct {
 	due           dueChannels
 	// settled has each workspace's *tenant as it was last committed. Only the loop stores.
 	settled sync.Map
+	loaded  atomic.Int64   // the number of channels, at the last tick
 	tasks   sync.WaitGroup // every goroutine of the shard but the loop
 	ended   chan struct{}  // closed after them all
 
@@ -128,6 +134,7 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		writer:    rand.Uint64(),
 		inbox:     newInbox(config.Load),
 		meter:     newMeter(),
+		metrics:   newCommitMetrics(config.Telemetry),
 		toCommit:  make(chan *batch, 1),
 		committed: make(chan error, 1),
 		fetches:   make(chan struct{}, maxFetches),
@@ -155,6 +162,7 @@ func takeOver(ctx context.Context, config Config, number int) (*shard, error) {
 		s.inbox.complete(func() { s.projected(p) })
 	})
 	s.projector.add(claim, false)
+	s.metrics.takeovers.Add(1)
 	return s, nil
 }
 
@@ -165,7 +173,7 @@ func (s *shard) start(ctx context.Context) {
 	s.tasks.Go(s.commitBatches)
 	ctx, s.stopFollowers = context.WithCancel(s.ctx)
 	for _, follow := range s.Followers {
-		s.tasks.Go(func() { follow(ctx, &Feed{s}) })
+		s.tasks.Go(func() { follow(ctx, &Feed{shard: s}) })
 	}
 	go func() {
 		defer close(s.ended)
@@ -230,6 +238,7 @@ func (s *shard) halt() {
 
 func (s *shard) tick() {
 	s.ticks++
+	s.loaded.Store(int64(len(s.channels)))
 	slow := protocol.Errorf(protocol.CodeUnavailable, "storage did not answer in time")
 	if b := s.inFlight; b != nil && b.overdue == nil {
 		if err := s.Store.Writable(); err != nil {

@@ -135,7 +135,7 @@ func (set *Set) Flush(ctx context.Context, number int) error {
 	if s == nil {
 		return ErrNotOwner
 	}
-	for end := (&Feed{s}).End(); !s.projector.reached(end); {
+	for end := (&Feed{shard: s}).End(); !s.projector.reached(end); {
 		signal(s.projector.hurry)
 		select {
 		case <-time.After(time.Millisecond):

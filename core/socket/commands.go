@@ -26,7 +26,7 @@ func (p *pendingCommand) Reply(out *fanout.Batch, result channel.Result, err err
 	switch {
 	case p.quiet && p.id == nil:
 	case err != nil:
-		out.Reply(p.to, protocol.NewErrorFrame(p.id, err))
+		out.Reply(p.to, errorFrame(p.to, p.id, err))
 	default:
 		out.Reply(p.to, ack(p.id, p.ref.ChannelID, result.Seq, p.ref.TS))
 	}

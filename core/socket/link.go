@@ -16,6 +16,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/presence"
 	"github.com/dunlin-im/dunlin/core/ratelimit"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
@@ -36,7 +37,10 @@ type Server struct {
 	// Go runs a frame's slower work beside the link, for as long as the core runs.
 	Go func(task func(context.Context))
 
-	peers peers.Peers
+	peers     peers.Peers
+	telemetry *telemetry.Node
+	commands  telemetry.Counters[protocol.FrameType]
+	errors    telemetry.Counters[protocol.Code]
 }
 
 // Sessions is the core's end of one edge's sessions. It stands for the edge in the
@@ -145,14 +149,17 @@ func (ss *Sessions) find(id relay.SessionID) *session {
 }
 
 // Frame implements [relay.Link].
-func (ss *Sessions) Frame(id relay.SessionID, frame []byte) {
-	ss.Relayed(id, relay.Frame{Bytes: frame, Settled: func() {}})
+func (ss *Sessions) Frame(id relay.SessionID, frame []byte) { ss.TracedFrame(id, frame, "") }
+
+// TracedFrame implements [relay.TracedLink].
+func (ss *Sessions) TracedFrame(id relay.SessionID, frame []byte, trace string) {
+	ss.Relayed(id, relay.Frame{Bytes: frame, Trace: trace, Settled: func() {}})
 }
 
 // Relayed implements edges.Sessions.
 func (ss *Sessions) Relayed(id relay.SessionID, frame relay.Frame) {
 	if s := ss.find(id); s != nil {
-		s.receive(inbound{frame: frame.Bytes, key: frame.Key, again: frame.Again, settled: frame.Settled})
+		s.receive(inbound{frame: frame.Bytes, key: frame.Key, again: frame.Again, trace: frame.Trace, settled: frame.Settled})
 	} else {
 		frame.Settled()
 	}

@@ -59,6 +59,7 @@ type inbound struct {
 	frame   []byte
 	key     string
 	again   bool
+	trace   string
 	settled func()
 	// act is set if the frame's start is in the audit log.
 	act *audit.Act
@@ -140,7 +141,7 @@ func (s *session) caller() channel.Caller {
 func (s *session) reply(frame any) { fanout.Send(s.address, fanout.AppendFrame(nil, frame)) }
 
 func (s *session) refuse(id *int64, err error) {
-	s.reply(protocol.NewErrorFrame(id, s.Chat.Refusal(err)))
+	s.reply(errorFrame(s.address, id, s.Chat.Refusal(err)))
 }
 
 // handle starts on a frame without blocking and sees that it is settled, or else
@@ -151,6 +152,7 @@ func (s *session) handle(in inbound, now time.Time) error {
 		return reason
 	}
 	kind := protocol.TypeOf(in.frame)
+	s.commands.Count(kind)
 	if kind == protocol.TypePing {
 		return s.ping(in) // a user who is over the limit is still connected
 	}
@@ -223,6 +225,9 @@ func (s *session) send(in inbound) error {
 	}
 	caller := s.caller()
 	caller.RelayKey = in.key
+	if in.trace != "" {
+		return s.startTracedSend(in.trace, caller, pending)
+	}
 	return s.Chat.StartSend(caller, &pending.frame.SendRequest, pending)
 }
 
@@ -231,7 +236,7 @@ func (p *pendingSend) Reply(out *fanout.Batch, result channel.Result, err error)
 	p.act.EndSoon(result.TS, err)
 	out.AfterFlush(p.settled)
 	if err != nil {
-		out.Reply(p.to, protocol.NewErrorFrame(p.frame.ID, err))
+		out.Reply(p.to, errorFrame(p.to, p.frame.ID, err))
 		return
 	}
 	out.Reply(p.to, ack(p.frame.ID, p.frame.ChannelID, result.Seq, result.TS))

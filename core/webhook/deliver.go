@@ -81,7 +81,9 @@ func (f *follower) attempt(ctx context.Context, hook workspace.Webhook, l *lane,
 		event.Text, event.Blocks, event.Metadata, event.Files = "", nil, nil, nil
 	}
 	payload := protocol.WebhookPayload{Type: event.Type, Timestamp: l.current.ts.Time().UTC(), Workspace: id.Workspace, Data: event}
-	return event.Seq, true, f.send(ctx, hook, &payload, view.Info.CreatedTs)
+	err = f.send(ctx, hook, &payload, view.Info.CreatedTs)
+	f.deliveries.Count(err)
+	return event.Seq, true, err
 }
 
 // eventID is the same on every attempt, and in a replay. A truncated range may grow between

@@ -49,6 +49,7 @@ func (s *Service) Screen(ctx context.Context, c channel.Caller, _ *channel.View,
 		return protocol.Errorf(protocol.CodeOverloaded, "too many messages are waiting for the workspace's before-send hook")
 	}
 	verdict, err := s.ask(ctx, hook, s.payloadOf(c, draft))
+	s.asks.Count(err)
 	if err == nil {
 		switch verdict.Action {
 		case protocol.HookAllow:

@@ -23,6 +23,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/netguard"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	Workspaces *workspace.Workspaces
 	Peers      peers.Peers
 	Logger     *slog.Logger
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 }
 
 // Service keeps workspaces' webhooks, and serves them from the shards that this core owns.
@@ -46,7 +49,8 @@ type Service struct {
 	// asking counts each workspace's calls to its before-send hook, in an *atomic.Int64.
 	asking sync.Map
 	// complaints keeps a failing hook from filling the log.
-	complaints rate.Sometimes
+	complaints       rate.Sometimes
+	deliveries, asks telemetry.Outcomes
 
 	mu sync.Mutex // guards the fields below
 	// endpoints are those of the workspaces that this region serves, by workspace.
@@ -65,6 +69,7 @@ func New(config Config) *Service {
 		return err
 	}
 	s.complaints.Interval = time.Second
+	s.measure()
 	s.Workspaces.Watchers = append(s.Workspaces.Watchers, s.review)
 	s.Peers.Handle(stateCall, s.onState)
 	return s

@@ -5,11 +5,14 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/internal/link"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 // Config tunes an uplink. Only Link is required.
 type Config struct {
 	Link link.Config
+	// Telemetry may be nil.
+	Telemetry *telemetry.Node
 
 	// Grace is how long a core that was lost without a goodbye has to come back and
 	// name what it skipped, before its region's sessions are told to resync: 1 s.

@@ -97,7 +97,7 @@ func decodeAndLock[M any, P interface {
 
 func (l *coreLink) gatherDelivery(body []byte) error {
 	// Frames is decoded into a slice of its own, which the edge keeps.
-	l.delivery.Sessions, l.delivery.Frames = l.delivery.Sessions[:0], nil
+	l.delivery.Sessions, l.delivery.Frames, l.delivery.Traces = l.delivery.Sessions[:0], nil, nil
 	if err := l.delivery.UnmarshalVT(body); err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (l *coreLink) gatherDelivery(body []byte) error {
 	for _, id := range l.delivery.Sessions {
 		l.audiences = append(l.audiences, relay.SessionID(id))
 	}
-	l.deliveries = append(l.deliveries, relay.Delivery{Sessions: l.audiences[start:], Frames: l.delivery.Frames})
+	l.deliveries = append(l.deliveries, relay.Delivery{Sessions: l.audiences[start:], Frames: l.delivery.Frames, Traces: l.delivery.Traces})
 	return nil
 }
 

@@ -17,14 +17,18 @@ const frameOverheadBytes = 128
 type frame struct {
 	number uint64
 	bytes  []byte
+	trace  string
 	again  bool // it was on a link that dropped
 }
 
 func (f frame) cost() int { return len(f.bytes) + frameOverheadBytes }
 
 // Frame implements [relay.Link].
-func (u edgeSide) Frame(id relay.SessionID, data []byte) {
-	f := frame{bytes: bytes.Clone(data)}
+func (u edgeSide) Frame(id relay.SessionID, data []byte) { u.TracedFrame(id, data, "") }
+
+// TracedFrame implements [relay.TracedLink].
+func (u edgeSide) TracedFrame(id relay.SessionID, data []byte, trace string) {
+	f := frame{bytes: bytes.Clone(data), trace: trace}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	s := u.table.sessions[id]
@@ -72,7 +76,7 @@ func (u *Uplink) forward(s *session) {
 	delete(u.waiting, s)
 	for _, f := range s.frames[s.sent:] {
 		u.outgoing.Session, u.outgoing.Number, u.outgoing.Frame = uint64(s.ID), f.number, f.bytes
-		u.outgoing.Again = f.again
+		u.outgoing.Again, u.outgoing.Trace = f.again, f.trace
 		// If the link is dropping, all that was sent on it is about to be sent again.
 		s.core.Send(link.Route{Stream: uint64(s.ID)}, wire.Kind_KIND_FRAME, &u.outgoing)
 	}

@@ -40,6 +40,7 @@ func (u edgeSide) ServeREST(w http.ResponseWriter, r *http.Request, caller proto
 func callOf(r *http.Request) *restCall { return r.Context().Value(restCallKey{}).(*restCall) }
 
 func (u *Uplink) newProxy() *httputil.ReverseProxy {
+	refusals := u.cfg.Telemetry.Errors("edge")
 	return &httputil.ReverseProxy{
 		// Rewrite runs after the headers that the client's Connection names are removed,
 		// so a client can neither forge the caller nor have it dropped.
@@ -53,10 +54,13 @@ func (u *Uplink) newProxy() *httputil.ReverseProxy {
 		Transport:  coreTransport{u},
 		BufferPool: &copyBuffers{},
 		ErrorLog:   slog.NewLogLogger(u.cfg.Link.Logger.Handler(), slog.LevelDebug),
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if _, known := errors.AsType[*protocol.Error](err); !known {
 				u.cfg.Link.Logger.Debug("a core did not answer a REST call", "error", err)
 				err = protocol.Errorf(protocol.CodeUnavailable, "the core did not answer")
+			}
+			if r.Context().Err() == nil { // or else the client has gone
+				refusals.Count(protocol.AsError(err).Code)
 			}
 			protocol.WriteError(w, err)
 		},

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/internal/link"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"
@@ -73,6 +74,8 @@ func New(cfg Config) *Uplink {
 func (u *Uplink) Connect(edge relay.Host) relay.Link {
 	u.host = edge
 	u.mesh = link.NewMesh(u.cfg.Link, u.attach)
+	u.mesh.Measure(u.cfg.Telemetry)
+	u.cfg.Telemetry.Depends("links", telemetry.Required, u.Ready)
 	u.every(u.cfg.tick, u.onTick)
 	u.every(u.gossipTurn, u.newGossiper().publish)
 	u.every(func() time.Duration { return u.cfg.RegionsRefresh }, u.refreshRegions)

@@ -47,6 +47,7 @@ type Mesh struct {
 
 	cores   atomic.Pointer[[]Core] // replaced only with mu held
 	changed wake.Signal
+	drops   atomic.Int64
 
 	running    context.Context
 	stop       context.CancelFunc
@@ -167,6 +168,7 @@ func (m *Mesh) serve(node gossip.Node, conn *Conn, hello *wire.Hello) {
 	if errors.Is(cause, ErrGoodbye) || errors.Is(cause, errStopping) {
 		m.cfg.Logger.Debug("unlinked from a core", "peer", core.Name, "cause", cause)
 	} else {
+		m.drops.Add(1)
 		m.cfg.Logger.Warn("lost the link to a core", "peer", core.Name, "cause", cause)
 	}
 }

@@ -61,11 +61,19 @@ func OpenS3(ctx context.Context, config S3Config) (*S3, error) {
 		return nil, fmt.Errorf("set up the S3 client: %w", err)
 	}
 	s := &S3{client: *client, transport: transport, bucket: config.Bucket, prefix: config.Prefix}
-	if exists, err := client.BucketExists(ctx, config.Bucket); !exists {
+	if err := s.Ping(ctx); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("open the S3 bucket %q at %s: %w", config.Bucket, endpoint.Host, cmp.Or(err, errors.New("it does not exist")))
+		return nil, fmt.Errorf("open the S3 bucket %q at %s: %w", config.Bucket, endpoint.Host, err)
 	}
 	return s, nil
+}
+
+// Ping returns nil if the bucket answers.
+func (s *S3) Ping(ctx context.Context) error {
+	if exists, err := s.client.BucketExists(ctx, s.bucket); !exists {
+		return cmp.Or(err, errors.New("it does not exist"))
+	}
+	return nil
 }
 
 // Close hangs up idle connections.

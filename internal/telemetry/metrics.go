@@ -1,6 +1,8 @@
 package telemetry
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 )
 
@@ -23,6 +25,16 @@ func (n *Node) Gauges(name, help string, labels []string, read func(Emit)) {
 // Totals is Gauges for counts that are kept anyway, and only rise.
 func (n *Node) Totals(name, help string, labels []string, read func(Emit)) {
 	n.readAtScrape(prometheus.CounterValue, name, help, labels, read)
+}
+
+// Lag adds how far one consumer of events is behind.
+func (n *Node) Lag(consumer string, read func() time.Duration) {
+	if n != nil {
+		n.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Namespace: namespace, Name: "consumer_lag_seconds", ConstLabels: Labels{"consumer": consumer},
+			Help: "The age of the oldest events that a consumer is working on, or 0 if it has caught up.",
+		}, func() float64 { return max(read().Seconds(), 0) }))
+	}
 }
 
 func (n *Node) readAtScrape(kind prometheus.ValueType, name, help string, labels []string, read func(Emit)) {

@@ -11,10 +11,14 @@ package telemetry
 import (
 	"context"
 	"log/slog"
+	"net/url"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -24,12 +28,20 @@ type Config struct {
 	Role                  protocol.NodeRole
 	Name, Region, Version string
 	Logger                *slog.Logger
+	// Collector is from [CollectorURL], or nil for no traces. An edge traces TraceRatio of requests.
+	Collector  *url.URL
+	TraceRatio float64
 }
 
 // Node is the telemetry of one server role.
 type Node struct {
 	config   Config
 	registry *prometheus.Registry
+
+	// These are nil unless there is a collector.
+	provider *sdk.TracerProvider
+	tracer   trace.Tracer
+	asked    *rate.Limiter
 
 	running context.Context // ends the probes
 	cancel  context.CancelFunc
@@ -49,13 +61,22 @@ func New(config Config) *Node {
 		emit(1, string(config.Role), config.Name, config.Region, config.Version)
 	})
 	n.measureReadiness()
+	if config.Collector != nil {
+		n.startTracing()
+	}
 	return n
 }
 
-// Close ends the probes.
+// Close ends the probes, and sends the last spans.
 func (n *Node) Close() {
-	if n != nil {
-		n.cancel()
-		n.probes.Wait()
+	if n == nil {
+		return
+	}
+	n.cancel()
+	n.probes.Wait()
+	if n.provider != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		defer cancel()
+		_ = n.provider.Shutdown(ctx) // it fails only by losing spans
 	}
 }

@@ -54,6 +54,8 @@ type Frame struct {
 	Key string
 	// Again says that a core may already have acted on it.
 	Again bool
+	// Trace is a W3C traceparent if the frame is traced, and otherwise empty.
+	Trace string
 	// Settled must be called exactly once, from any goroutine, after the frame's
 	// replies were handed to Deliver.
 	Settled func()
@@ -70,6 +72,8 @@ type Delivery struct {
 	// A link may let a delivery pass those of other streams, never of its own.
 	// The replies to one session are a stream apart from those to another.
 	Stream uint64
+	// Traces has a W3C traceparent for each traced command that the frames came of.
+	Traces []string
 }
 
 // Edge is what a core calls.
@@ -107,6 +111,12 @@ type Link interface {
 	ServeREST(w http.ResponseWriter, r *http.Request, caller protocol.Bearer)
 	// Ready returns nil if the core can take writes, and otherwise the reason.
 	Ready() error
+}
+
+// TracedLink is a Link that can pass on a trace.
+type TracedLink interface {
+	// TracedFrame is Frame, with the Trace of a [Frame].
+	TracedFrame(session SessionID, frame []byte, trace string)
 }
 
 // Connector links an edge to the cores that serve it.

@@ -33,9 +33,10 @@ type Config struct {
 
 // Mover is one node's part in its region's tiering.
 type Mover struct {
-	region *region.Region
-	name   string
-	config Config
+	region  *region.Region
+	name    string
+	config  Config
+	metrics metrics
 	// leases has the id of each that this mover holds.
 	leases sync.Map
 	// writing has room for one, so that the node has one file at a time in memory.
@@ -49,7 +50,7 @@ func New(r *region.Region, name string, config Config) *Mover {
 	if config.FileBytes == 0 {
 		config.FileBytes = DefaultFileBytes
 	}
-	return &Mover{region: r, name: name, config: config, writing: make(chan struct{}, 1)}
+	return &Mover{region: r, name: name, config: config, metrics: newMetrics(r.Telemetry), writing: make(chan struct{}, 1)}
 }
 
 // Serve makes the passes that admins ask for, until ctx ends.
@@ -92,6 +93,7 @@ func (m *Mover) Pass(ctx context.Context, workspace string, report func(protocol
 	if err == nil {
 		err = p.run(ctx)
 	}
+	p.count(ctx, err)
 	return p.counts, err
 }
 

@@ -72,6 +72,7 @@ func (m *Mover) passEverywhere(ctx context.Context) (failure error) {
 			p := m.newPass(workspace)
 			p.tenant, p.began, p.scheduled, p.impatient = *t, began, true, impatient
 			err := p.run(ctx)
+			p.count(ctx, err)
 			if p.lease.end(ctx); ctx.Err() != nil {
 				return ctx.Err()
 			}

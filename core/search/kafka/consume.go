@@ -126,6 +126,7 @@ func (q *Queue) consumeFor(ctx context.Context, member *kgo.Client, while time.D
 			}
 		}
 		records := fetches.Records()
+		q.noteHandling(records)
 		changes, err := q.changesIn(records)
 		if err != nil {
 			return err
@@ -138,6 +139,7 @@ func (q *Queue) consumeFor(ctx context.Context, member *kgo.Client, while time.D
 		}
 		member.MarkCommitRecords(records...)
 		if len(records) < maxBatch {
+			q.noteHandling(nil)
 			retry.Sleep(polling, batchInterval-time.Since(began), nil)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -76,6 +77,10 @@ type Queue struct {
 	consuming sync.WaitGroup
 	// warned is when the consumer last logged each kind of trouble.
 	warned map[string]time.Time
+	// handling is when the oldest record being indexed was written, or nil.
+	handling atomic.Pointer[time.Time]
+	// prober is nil without telemetry.
+	prober *kgo.Client
 
 	mu sync.Mutex // guards the field below
 	// producer is nil until it is needed, and after a failure.
@@ -119,6 +124,9 @@ func (q *Queue) Close() error {
 	q.stop()
 	q.consuming.Wait()
 	q.discard(q.producer)
+	if q.prober != nil {
+		q.prober.Close()
+	}
 	return nil
 }
 

@@ -51,6 +51,9 @@ func (l *Link) Close() error {
 	return l.client.Close()
 }
 
+// Ping asks Redis itself, even while calls are stopped.
+func (l *Link) Ping(ctx context.Context) error { return l.client.Ping(ctx).Err() }
+
 // Do reports whether call was made and succeeded.
 func (l *Link) Do(ctx context.Context, call func(context.Context, redis.Cmdable) error) bool {
 	if l.isOpen.Load() {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/edge/internal/admission"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
@@ -29,10 +30,11 @@ type Verifier interface {
 	Verify(ctx context.Context, raw string) (token.Claims, error)
 }
 
-// Config is what all of a hub's sessions share. Every field is required.
+// Config is what all of a hub's sessions share. All but Telemetry is required.
 type Config struct {
-	Verifier Verifier
-	Logger   *slog.Logger
+	Verifier  Verifier
+	Logger    *slog.Logger
+	Telemetry *telemetry.Node
 	// Yield is how a writer that has been busy for some time lets other work run.
 	Yield func(busy time.Duration)
 
@@ -51,6 +53,9 @@ type Hub struct {
 	cfg     Config
 	link    relay.Link
 	started time.Time
+	metrics hubMetrics
+	// traced is the link, if sends may be traced.
+	traced relay.TracedLink
 
 	table   table
 	backlog backlog
@@ -65,11 +70,12 @@ type Hub struct {
 
 // NewHub connects to the cores and starts one writer a processor.
 func NewHub(cfg Config, cores relay.Connector) *Hub {
-	h := &Hub{cfg: cfg, started: time.Now(), stopped: make(chan struct{})}
+	h := &Hub{cfg: cfg, started: time.Now(), metrics: newHubMetrics(cfg.Telemetry), stopped: make(chan struct{})}
 	h.closing, h.startClose = context.WithCancel(context.Background())
 	h.table.slots.Store(new([]slot))
 	h.backlog.wake = make(chan struct{}, 1)
 	h.link = cores.Connect(h)
+	h.measure()
 	for range runtime.GOMAXPROCS(0) {
 		h.goroutines.Go(h.runWriter)
 	}
@@ -93,6 +99,7 @@ func (h *Hub) Accept(transport Transport, visit *admission.Visit) *Session {
 	s.mu.Unlock()
 	h.sessions.Add(1)
 	h.table.add(s)
+	h.metrics.accepted.Add(1)
 	if h.aborting.Load() {
 		transport.Abort()
 	} else if h.closing.Err() != nil {
@@ -104,6 +111,10 @@ func (h *Hub) Accept(transport Transport, visit *admission.Visit) *Session {
 // Deliver implements [relay.Edge]. It allocates nothing and wakes the writers
 // once, at its end, so all that it brings a session can leave in one write.
 func (h *Hub) Deliver(deliveries []relay.Delivery) {
+	var spans []telemetry.Span
+	if h.cfg.Telemetry != nil {
+		spans = h.noteDeliveries(deliveries)
+	}
 	var due worklist
 	for _, delivery := range deliveries {
 		if len(delivery.Frames) == 0 {
@@ -117,6 +128,9 @@ func (h *Hub) Deliver(deliveries []relay.Delivery) {
 		}
 	}
 	h.backlog.push(&due)
+	for _, span := range spans {
+		span.End(nil)
+	}
 }
 
 // Disconnect implements [relay.Host].

@@ -43,10 +43,12 @@ func (s *Session) handle(frame []byte) {
 		}
 		return
 	}
-	switch protocol.TypeOf(frame) {
-	case protocol.TypeHello:
+	switch kind := protocol.TypeOf(frame); {
+	case kind == protocol.TypeSend && s.hub.traced != nil:
+		s.hub.traceSend(s.id, frame)
+	case kind == protocol.TypeHello:
 		s.refuse(frame, protocol.Errorf(protocol.CodeInvalidArgument, "this connection has already said hello; send refresh to replace its token"))
-	case protocol.TypeRefresh:
+	case kind == protocol.TypeRefresh:
 		if err := s.queueRefresh(frame); err != nil {
 			s.refuse(frame, err)
 		}

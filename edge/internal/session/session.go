@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -200,6 +201,7 @@ func (s *Session) End() {
 
 	s.visit.Leave()
 	s.hub.table.remove(s)
+	s.hub.metrics.ends.Count(cmp.Or(reason, byClient))
 	if s.opened {
 		s.hub.link.Close(s.id)
 	}

@@ -61,6 +61,12 @@ func (t *table) remove(s *Session) {
 	}
 }
 
+func (t *table) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.used - len(t.free)
+}
+
 // get returns nil for an id that has been removed or was never given out.
 func (t *table) get(id relay.SessionID) *Session {
 	slots := *t.slots.Load()

@@ -1122,7 +1122,9 @@ type Frame struct {
 	Number  uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
 	Frame   []byte                 `protobuf:"bytes,3,opt,name=frame,proto3" json:"frame,omitempty"`
 	// It was on a link that dropped.
-	Again         bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
+	Again bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
+	// A W3C traceparent, if the frame is traced.
+	Trace         string `protobuf:"bytes,5,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1185,6 +1187,13 @@ func (x *Frame) GetAgain() bool {
 	return false
 }
 
+func (x *Frame) GetTrace() string {
+	if x != nil {
+		return x.Trace
+	}
+	return ""
+}
+
 // Settled follows the replies to a frame.
 type Settled struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1239,9 +1248,11 @@ func (x *Settled) GetNumber() uint64 {
 }
 
 type Delivery struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sessions      []uint64               `protobuf:"varint,1,rep,packed,name=sessions,proto3" json:"sessions,omitempty"`
-	Frames        []byte                 `protobuf:"bytes,2,opt,name=frames,proto3" json:"frames,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sessions []uint64               `protobuf:"varint,1,rep,packed,name=sessions,proto3" json:"sessions,omitempty"`
+	Frames   []byte                 `protobuf:"bytes,2,opt,name=frames,proto3" json:"frames,omitempty"`
+	// A W3C traceparent for each traced command that the frames came of.
+	Traces        []string `protobuf:"bytes,3,rep,name=traces,proto3" json:"traces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1286,6 +1297,13 @@ func (x *Delivery) GetSessions() []uint64 {
 func (x *Delivery) GetFrames() []byte {
 	if x != nil {
 		return x.Frames
+	}
+	return nil
+}
+
+func (x *Delivery) GetTraces() []string {
+	if x != nil {
+		return x.Traces
 	}
 	return nil
 }
@@ -1611,18 +1629,20 @@ const file_wire_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\"7\n" +
 	"\aSkipped\x12\x1a\n" +
 	"\bsessions\x18\x01 \x03(\x04R\bsessions\x12\x10\n" +
-	"\x03all\x18\x02 \x01(\bR\x03all\"e\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\"{\n" +
 	"\x05Frame\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05frame\x18\x03 \x01(\fR\x05frame\x12\x14\n" +
-	"\x05again\x18\x04 \x01(\bR\x05again\";\n" +
+	"\x05again\x18\x04 \x01(\bR\x05again\x12\x14\n" +
+	"\x05trace\x18\x05 \x01(\tR\x05trace\";\n" +
 	"\aSettled\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\">\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\"V\n" +
 	"\bDelivery\x12\x1a\n" +
 	"\bsessions\x18\x01 \x03(\x04R\bsessions\x12\x16\n" +
-	"\x06frames\x18\x02 \x01(\fR\x06frames\"T\n" +
+	"\x06frames\x18\x02 \x01(\fR\x06frames\x12\x16\n" +
+	"\x06traces\x18\x03 \x03(\tR\x06traces\"T\n" +
 	"\tDismissal\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12-\n" +
 	"\x06reason\x18\x02 \x01(\v2\x15.dunlin.relay.FailureR\x06reason\"s\n" +
