@@ -12,10 +12,12 @@ import (
 	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
-// heapSampleBytes is Go's default, which main switches off until there is a port to ask on.
-const heapSampleBytes = 512 << 10
-
-var sampleHeap = sync.OnceFunc(func() { runtime.MemProfileRate = heapSampleBytes })
+// heapSampleBytes is the rate that the process began with. main switches sampling off, and
+// sampleHeap switches it on again once there is a port to ask on.
+var (
+	heapSampleBytes = runtime.MemProfileRate
+	sampleHeap      = sync.OnceFunc(func() { runtime.MemProfileRate = heapSampleBytes })
+)
 
 // opsFlags say how a server of any role is watched.
 type opsFlags struct {

@@ -71,6 +71,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	if err != nil {
 		return err
 	}
+	storage.Measure(watched)
 	at, coreConfig := &site{data: c.Data, logger: logger, closers: []func() error{storage.Close}}, core.Config{Store: storage, Telemetry: watched}
 	if err := c.configure(ctx, at, &coreConfig); err != nil {
 		return errors.Join(err, at.close())

@@ -71,7 +71,7 @@ func (c *clustered) startCore(node *coreNode) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(c.t)
 	links := c.join(gossip.Node{Name: node.name, Role: protocol.NodeCore, Region: node.region, RelayAddr: listener.Addr().String()})
 	config := core.ClusterConfig{Config: c.coreConfig(node.region, c.storeOf(node.region)), HomeRegion: home, Links: links, Listener: listener}
-	config.Shards = 8
+	config.Shards, config.Telemetry = 8, c.watcher(protocol.NodeCore, node.name, node.region)
 	node.gossip, node.core = links.Gossip, must(core.Join(bounded(c.t), config))(c.t)
 }
 
@@ -88,13 +88,15 @@ func (c *clustered) start() relay.Connector {
 		c.startCore(node)
 	}
 	links := c.join(gossip.Node{Name: "edge", Role: protocol.NodeEdge, Region: home})
-	c.edgeGossip, c.uplink = links.Gossip, uplink.New(uplink.Config{Link: links})
+	c.edgeGossip, c.uplink = links.Gossip, uplink.New(uplink.Config{Link: links, Telemetry: c.watcher(protocol.NodeEdge, edgeNode, home)})
 	return c.uplink
 }
 
 func (c *clustered) tieringNode(name string) (*region.Region, func()) {
 	links := c.join(gossip.Node{Name: "tiering-" + name, Role: protocol.NodeTiering, Region: name})
-	node := must(core.JoinAsCaller(bounded(c.t), c.roleIn(name).core, links))(c.t)
+	config := c.roleIn(name).core
+	config.Telemetry = c.watcher(protocol.NodeTiering, "tiering-"+name, name)
+	node := must(core.JoinAsCaller(bounded(c.t), config, links))(c.t)
 	eventually(c.t, "the tiering node is linked to the cores", func() bool { return node.Cores() == c.uplink.Cores() })
 	return node.Region(), func() {
 		check(c.t, node.Close(stopping(c.t)))

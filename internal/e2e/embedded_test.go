@@ -11,6 +11,7 @@ import (
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
+	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 )
 
@@ -40,7 +41,10 @@ func (e *embedded) start() relay.Connector {
 		return nil
 	}))
 	e.store = must(pebblestore.Open("data/store", pebblestore.Options{FS: disk, Logger: e.logger}))(e.t)
-	e.core = must(core.Open(e.t.Context(), e.coreConfig("local", e.store)))(e.t)
+	config := e.coreConfig("local", e.store)
+	config.Telemetry = e.watcher(protocol.NodeEmbedded, edgeNode, "local")
+	e.store.Measure(config.Telemetry)
+	e.core = must(core.Open(e.t.Context(), config))(e.t)
 	return e.core
 }
 

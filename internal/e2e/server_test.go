@@ -59,6 +59,7 @@ type server struct {
 	// stores has the one last given to a core of each region.
 	stores map[string]store.Store
 	tieringRoles
+	watchers
 
 	deployment deployment
 	edge       *edge.Server
@@ -125,7 +126,9 @@ func (s *server) start() {
 	if s.configureEdge != nil {
 		s.configureEdge(&config)
 	}
-	s.edge = must(edge.Listen(config, s.deployment.start()))(s.t)
+	cores := s.deployment.start()
+	config.Telemetry = s.watched[edgeNode]
+	s.edge = must(edge.Listen(config, cores))(s.t)
 	// Registered now, it runs before the cleanups of whatever this start opened.
 	s.running = true
 	s.t.Cleanup(s.stop)
