@@ -27,6 +27,9 @@ const (
 	clusterGather = 15 * time.Millisecond
 	// settleTimeout bounds each wait for other nodes as a core starts or stops.
 	settleTimeout = 3 * time.Second
+	// tablesTimeout bounds the further wait for tables that are on their way. Millions of
+	// sessions take longer than settleTimeout.
+	tablesTimeout = 5 * time.Minute
 )
 
 // ClusterConfig configures [Join].
@@ -84,6 +87,9 @@ func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	// make the edges that it missed resync.
 	briefly(ctx, c.awaitCores)
 	briefly(ctx, c.edges.AwaitTables)
+	loading, cancel := context.WithTimeout(ctx, tablesTimeout)
+	defer cancel()
+	_ = c.edges.AwaitLinkedTables(loading)
 	if err := c.checkOtherRegions(ctx); err != nil {
 		return nil, errors.Join(err, c.Close(context.WithoutCancel(ctx)))
 	}

@@ -51,6 +51,13 @@ func (e *edge) hasTable() bool {
 	return e.table.present
 }
 
+// isSendingTable reports whether the edge is linked, and its first table has yet to arrive whole.
+func (e *edge) isSendingTable() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.current != nil && !e.table.present
+}
+
 func (e *edge) onListed(tableVersion uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -160,6 +167,7 @@ func (l *edgeLink) onChanges(body []byte) error {
 	hadTable := l.table.present
 	if changes.Whole {
 		l.parts = append(l.parts, changes.Changes...)
+		l.table.preload(changes.Changes)
 	} else if !l.table.apply(&changes) {
 		return errors.New("the edge left a gap in its table's changes")
 	}

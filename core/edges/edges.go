@@ -177,6 +177,12 @@ func (e *Edges) AwaitTables(ctx context.Context) error {
 	})
 }
 
+// AwaitLinkedTables is AwaitTables for only the edges that are linked. An edge that is
+// dead or out of reach does not hold it up.
+func (e *Edges) AwaitLinkedTables(ctx context.Context) error {
+	return e.tables.Until(ctx, func() bool { return !slices.ContainsFunc(e.all(), (*edge).isSendingTable) })
+}
+
 // ResyncAll has every session of this region's workspaces told to resync. It does not wait.
 func (e *Edges) ResyncAll() {
 	for _, to := range e.all() {

@@ -33,6 +33,17 @@ func (t *table) apply(changes *wire.Changes) bool {
 	return true
 }
 
+// preload opens the sessions in one part of a first table, ahead of replace. Opening a large
+// table's all at once would keep the link's reader from its heartbeats until the link dropped.
+func (t *table) preload(part []*wire.Change) {
+	if t.present {
+		return // the part may be older than what is here
+	}
+	for _, change := range part {
+		t.add(change)
+	}
+}
+
 // replace takes a whole table, unless gossip has brought a later one meanwhile.
 // Sessions that are in both stay open throughout.
 func (t *table) replace(version uint64, whole []*wire.Change) {
