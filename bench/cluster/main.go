@@ -62,6 +62,7 @@ func parts() []part {
 		{name: "peak", run: (*bench).peak},
 		{name: "latency", run: (*bench).latency},
 		{name: "stall", run: (*bench).stall},
+		{name: "disk", run: (*bench).disk},
 		{name: "fanout", run: (*bench).fanOut, metered: true},
 	}
 }
