@@ -11,6 +11,13 @@ QUEUE = kafka
 build: ## Build bin/dunlin.
 	CGO_ENABLED=0 go build -o bin/dunlin ./cmd/dunlin
 
+VERSION ?= $(shell git describe --tags --always --dirty)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+.PHONY: release
+
+release: ## Build an archive for each of TARGETS into bin/release, with checksums.
+	deploy/release.sh '$(VERSION)' bin/release $(TARGETS)
+
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm ci --prefix $* --ignore-scripts
 
@@ -101,3 +108,4 @@ generate: ## Rebuild the generated code and docs/openapi.json. Needs protoc.
 	GOBIN="$(CURDIR)/bin" go install github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
 	PATH="$(CURDIR)/bin:$$PATH" go generate ./...
 	go test ./internal/doccheck -run TestOpenAPIFile -update
+	go test ./deploy/capacity -run TestPageIsCurrent -update

@@ -145,7 +145,13 @@ func run(ctx context.Context, args []string, streams console) int {
 	return 0
 }
 
+// release is set by the linker, in a release or an image.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
