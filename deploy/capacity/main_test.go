@@ -40,8 +40,8 @@ func TestSizesFollowTheInputs(t *testing.T) {
 		"-directory-session 1000": "**50 GB**",
 		// 5 billion a day of 443 bytes for 37.25 days, and 129 byte-days of keys and journal, once.
 		"-replicas 1 -row-bytes 43":        "| 30 days | 83.2 |",
-		"-catch-up 11":                     "The first bottleneck: **a starting core",
-		"-catch-up 0.01 -core-memory 1000": "The first bottleneck: **keeping the directory",
+		"-catch-up 1 -core-memory 30":      "load: **the directory fills",
+		"-catch-up 0.01 -core-memory 1000": "load: **keeping the directory",
 	} {
 		if !strings.Contains(pageFor(t, args), want) {
 			t.Errorf("with %s, the page lacks %q", args, want)

@@ -14,7 +14,7 @@ const (
 	// heapGrowth is how far Go lets a heap grow past what is live.
 	heapGrowth = 2
 	// shardsForEachCore keeps rendezvous hashing's busiest core near the mean.
-	shardsForEachCore           = 16
+	shardsForEachCore           = 8
 	fewestShards, largestShards = 32, 1024
 	// tablesSeconds is how long a starting core waits for the edges' tables.
 	tablesSeconds = 300
