@@ -51,7 +51,7 @@ func JoinAsCaller(ctx context.Context, config Config, links link.Config) (*Calle
 
 func awaitDeployment(ctx context.Context, config Config, region string) (*store.Deployment, error) {
 	for first := true; ctx.Err() == nil; first = false {
-		stored, err := config.Store.Get(ctx, deploymentName())
+		stored, err := config.Store.Get(ctx, store.DeploymentName())
 		if err == nil && stored != nil {
 			return decodeDeployment(stored, region, anyHome)
 		}

@@ -155,7 +155,7 @@ func (c *Clustered) checkOtherRegions(ctx context.Context) error {
 			continue
 		}
 		checked[core.Region] = true
-		if stored, _ := c.node.RegistryIn(core.Region).Get(ctx, deploymentName()); stored != nil {
+		if stored, _ := c.node.RegistryIn(core.Region).Get(ctx, store.DeploymentName()); stored != nil {
 			if _, err := decodeDeployment(stored, core.Region, c.config.HomeRegion); err != nil {
 				return err
 			}
@@ -171,7 +171,7 @@ func (c *Clustered) clusterEpoch(ctx context.Context) (string, error) {
 	}
 	home := c.config.HomeRegion
 	epoch, err := getOrFix(ctx, c.config.Store, store.RecordName{Group: "epoch"}, func() ([]byte, error) {
-		stored, err := c.node.RegistryIn(home).Get(ctx, deploymentName())
+		stored, err := c.node.RegistryIn(home).Get(ctx, store.DeploymentName())
 		if err != nil {
 			return nil, err
 		}

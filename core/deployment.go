@@ -17,12 +17,10 @@ const epochChars = 8
 // anyHome is for a node that takes the home region from the store.
 const anyHome = ""
 
-func deploymentName() store.RecordName { return store.RecordName{Group: "deployment"} }
-
 // fixDeployment returns what was fixed when the store was first used, fixing it now
 // if this is that time. It refuses a store that belongs elsewhere.
 func fixDeployment(ctx context.Context, registry store.Registry, shards int, region, home string) (*store.Deployment, error) {
-	stored, err := getOrFix(ctx, registry, deploymentName(), func() ([]byte, error) {
+	stored, err := getOrFix(ctx, registry, store.DeploymentName(), func() ([]byte, error) {
 		return (&store.Deployment{Version: store.FormatVersion, Shards: uint32(shards), Epoch: newEpoch(), Region: region, HomeRegion: home}).MarshalVT()
 	})
 	if err != nil {
@@ -36,7 +34,7 @@ func newEpoch() string { return strings.ToLower(rand.Text()[:epochChars]) }
 // renewEpoch tells clients and the search index that an embedded server's history has gone back.
 func renewEpoch(ctx context.Context, registry store.Registry) error {
 	epoch := newEpoch()
-	_, err := store.Update(ctx, registry, deploymentName(), func(stored []byte) ([]byte, error) {
+	_, err := store.Update(ctx, registry, store.DeploymentName(), func(stored []byte) ([]byte, error) {
 		deployment, err := decodeDeployment(stored, embeddedRegion, embeddedRegion)
 		if err != nil {
 			return nil, err
@@ -48,13 +46,10 @@ func renewEpoch(ctx context.Context, registry store.Registry) error {
 }
 
 func decodeDeployment(stored []byte, region, home string) (*store.Deployment, error) {
-	deployment := new(store.Deployment)
-	if err := deployment.UnmarshalVT(stored); err != nil {
-		return nil, err
-	}
+	deployment, err := store.DecodeDeployment(stored)
 	switch {
-	case deployment.Version > store.FormatVersion:
-		return nil, fmt.Errorf("%w (format %d; this one reads %d)", store.ErrNewerFormat, deployment.Version, store.FormatVersion)
+	case err != nil:
+		return nil, err
 	case deployment.Region != region:
 		return nil, fmt.Errorf("the store belongs to region %s, not %s: each region needs its own keyspace", deployment.Region, region)
 	case home != anyHome && deployment.HomeRegion != home:

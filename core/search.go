@@ -26,7 +26,7 @@ func (f *front) wireSearch(ctx context.Context, config Config) error {
 	if engine := config.Search.Engine; engine != nil {
 		// The region's own epoch is at hand even while the home region is down.
 		var deployment store.Deployment
-		stored, err := config.Store.Get(ctx, deploymentName())
+		stored, err := config.Store.Get(ctx, store.DeploymentName())
 		if err := cmp.Or(err, deployment.UnmarshalVT(stored)); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func (c *serveCommand) Run(ctx context.Context, streams console) error {
 	}
 	config.PerAddress = c.addressLimits(c.rateFlags)
 	places, err := c.ledgerConfig()
-	if err = errors.Join(err, c.Data.CheckRestored()); err != nil {
+	if err = errors.Join(err, c.Data.CheckRestored(), c.Data.CheckVersion()); err != nil {
 		return err
 	}
 	exposed, err := c.Data.MakePrivate()

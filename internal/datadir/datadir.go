@@ -89,6 +89,17 @@ func (d Dir) Post(notice Notice) error {
 	return d.write(noticeFile, encoded)
 }
 
+var errNewer = errors.New("the folder was written by a newer version of Dunlin")
+
+// CheckVersion refuses a folder that a later release has used. A notice that is only damaged is
+// left for [Dir.Post] to replace.
+func (d Dir) CheckVersion() error {
+	if _, err := d.Notice(); errors.Is(err, errNewer) {
+		return err
+	}
+	return nil
+}
+
 // Notice returns the last notice, which is zero if no server has used the folder.
 func (d Dir) Notice() (notice Notice, err error) {
 	encoded, err := os.ReadFile(d.path(noticeFile))
@@ -97,6 +108,9 @@ func (d Dir) Notice() (notice Notice, err error) {
 	}
 	if err == nil {
 		err = protocol.Unmarshal(encoded, &notice)
+	}
+	if notice.Version > fileVersion {
+		err = fmt.Errorf("%w (format %d; this one reads %d)", errNewer, notice.Version, fileVersion)
 	}
 	if err != nil {
 		return notice, fmt.Errorf("read %s: %w", d.path(noticeFile), err)

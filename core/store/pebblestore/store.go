@@ -12,7 +12,6 @@ import (
 	"io"
 	iofs "io/fs"
 	"log/slog"
-	"strconv"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -21,9 +20,6 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/store"
 )
-
-// layoutVersion is the version of the keys in layout.go.
-const layoutVersion = 1
 
 // ErrLocked means that another process has the database open.
 var ErrLocked = errors.New("another process is using it")
@@ -66,6 +62,9 @@ func Open(dir string, options Options) (*Store, error) {
 			err = ErrLocked
 		}
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	if err := refuseNewer(dir, fs, lock, options.Logger); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), lock.Close())
 	}
 	s := &Store{lock: lock, disk: newGuardedDisk(fs, dir, options.Logger)}
 	if s.db, err = pebble.Open(dir, pebbleOptions(s.disk, lock, options.Logger)); err != nil {
@@ -132,21 +131,6 @@ func pebbleOptions(fs vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble.Op
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.TargetFileSizes[0] = 16 << 20
 	return options
-}
-
-func (s *Store) checkLayout() error {
-	stored, err := s.get(key{tableLayout})
-	if err != nil {
-		return err
-	}
-	current := []byte(strconv.Itoa(layoutVersion))
-	if stored == nil {
-		return s.db.Set(key{tableLayout}, current, pebble.Sync)
-	}
-	if !bytes.Equal(stored, current) {
-		return fmt.Errorf("%w (layout %s; this one reads %s)", store.ErrNewerFormat, stored, current)
-	}
-	return nil
 }
 
 // Close closes the database. On a disk that has failed it returns the failure
