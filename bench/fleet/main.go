@@ -37,7 +37,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	var s settings
 	flags := flag.NewFlagSet("fleet", flag.ExitOnError)
 	flags.IntVar(&s.edges, "edges", 200, "how many edges to run")
-	flags.IntVar(&s.sessions, "sessions", 50, "the sessions of each")
+	flags.IntVar(&s.sessions, "sessions", 50, "the sessions of each; the time to catch up with one is noise below about 20,000 in all")
 	flags.IntVar(&s.messages, "messages", 200, "how many to send to a member on every edge")
 	flags.DurationVar(&s.window, "window", 25*time.Second, "how long to count gossip's bytes while sessions come and go")
 	flags.IntVar(&s.slow, "slow", 1, "run gossip this many times slower, for a busy machine; its times grow by as much")
