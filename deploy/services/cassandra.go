@@ -35,6 +35,9 @@ type CassandraOptions struct {
 	// JVM holds further options for Java, which win over the defaults. Those favour a
 	// quick start over peak speed; see FullSpeedJVM.
 	JVM []string
+	// Advertise, if set, is given the HOST:PORT where each node serves clients, and returns
+	// the host at which they are told to find that port.
+	Advertise func(address string) (host string)
 }
 
 // Cassandra is a cluster of real Cassandra nodes.
@@ -73,8 +76,13 @@ func NewCassandra(ctx context.Context, options Options, cassandra CassandraOptio
 		if err != nil {
 			return nil, err
 		}
+		own, clientHost := ring.settings(i), host
+		if cassandra.Advertise != nil {
+			clientHost = cassandra.Advertise(process.Address(host, ring.clientPort))
+			own["broadcast_rpc_address"] = clientHost
+		}
 		// JSON is YAML.
-		settings, err := json.MarshalIndent(ring.settings(i).with(cassandra.Settings), "", "  ")
+		settings, err := json.MarshalIndent(own.with(cassandra.Settings), "", "  ")
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +94,7 @@ func NewCassandra(ctx context.Context, options Options, cassandra CassandraOptio
 			return nil, err
 		}
 		c.Nodes = append(c.Nodes, &CassandraNode{
-			Address:       process.Address(host, ring.clientPort),
+			Address:       process.Address(clientHost, ring.clientPort),
 			gossipAddress: process.Address(host, ring.gossipPort),
 			Process: process.New(process.Command{
 				Name: name, Path: java, Args: cassandraArguments(lib, dir, cassandra.JVM), Dir: options.Dir, Detach: options.Detach,

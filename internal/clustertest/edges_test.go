@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/deploy/launcher"
+	"github.com/dunlin-im/dunlin/deploy/netfault"
 	"github.com/dunlin-im/dunlin/protocol"
 	dunlin "github.com/dunlin-im/dunlin/sdk/go"
 )
 
 func TestGossipLocatesSessionsThatWereNotAnnounced(t *testing.T) {
 	var silenced atomic.Bool
-	gossip := func() condition { return condition{cut: silenced.Load()} }
+	gossip := func(netfault.Direction) netfault.Condition { return netfault.Condition{Cut: silenced.Load()} }
 	c := startCluster(t, func(options *launcher.Options) {
 		options.Configure = func(node *launcher.Node) {
-			node.GossipAdvertise = startProxy(t, node.Gossip, func(path) hop { return gossip })
+			node.GossipAdvertise = startProxy(t, node.Gossip, func(netfault.Path) netfault.Hop { return gossip })
 			if node.Role == protocol.NodeEdge {
 				node.Flags = []string{"--drop-announcements"}
 			}
@@ -72,14 +73,14 @@ func TestSDKPicksTheNearerEdge(t *testing.T) {
 			if node.Role != protocol.NodeEdge {
 				return
 			}
-			via := func() condition {
+			via := func(netfault.Direction) netfault.Condition {
 				if slow.Load() != node {
-					return condition{}
+					return netfault.Condition{}
 				}
 				delayed.Add(1)
-				return condition{delay: 50 * time.Millisecond} // each way
+				return netfault.Condition{Delay: 50 * time.Millisecond} // each way
 			}
-			node.Advertise = startProxy(t, node.Listen, func(path) hop { return via })
+			node.Advertise = startProxy(t, node.Listen, func(netfault.Path) netfault.Hop { return via })
 		}
 	})
 	c.createChannel("general", east, "ann")
