@@ -6,7 +6,7 @@ FILES = seaweedfs
 SEARCH = elasticsearch
 QUEUE = kafka
 
-.PHONY: build test test-cluster cluster cluster-stop lint fuzz bench replay replay-cluster generate
+.PHONY: build test test-cluster cluster cluster-stop lint fuzz bench replay replay-cluster chaos generate
 
 build: ## Build bin/dunlin.
 	CGO_ENABLED=0 go build -o bin/dunlin ./cmd/dunlin
@@ -102,6 +102,10 @@ replay: build ## Replay the chat log LOG through a server that is killed meanwhi
 
 replay-cluster: build ## Replay the chat log LOG across the edges and regions of a local cluster. HEAD=N takes N lines of each channel.
 	go -C bench run ./replay -bin ../bin/dunlin -cluster -head $(or $(HEAD),0) $(CHAT_LOG_PATH)
+
+chaos: ## Check the guarantees on a local cluster, through faults, on Linux. CHAOSFLAGS=-h lists the options.
+	CGO_ENABLED=0 go -C bench build -o ../bin/ ./chaos
+	bin/chaos $(CHAOSFLAGS)
 
 generate: ## Rebuild the generated code and docs/openapi.json. Needs protoc.
 	GOBIN="$(CURDIR)/bin" go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12

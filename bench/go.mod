@@ -3,6 +3,7 @@ module github.com/dunlin-im/dunlin/bench
 go 1.26.0
 
 require (
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/blevesearch/bleve/v2 v2.6.3
 	github.com/centrifugal/centrifuge v0.38.1-0.20260711082514-84d40cc4dbf6
 	github.com/cockroachdb/pebble/v2 v2.1.7
