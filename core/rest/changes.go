@@ -42,5 +42,15 @@ func editMessage(c *call, ref protocol.MessageRef, edit *protocol.EditRequest) (
 	if _, err := chat.Await(c.ctx, func(replier shard.Replier) error { return c.Chat.StartEdit(c.caller, ref, edit, replier) }); err != nil {
 		return nil, err
 	}
-	return c.Chat.Message(c.ctx, c.caller, ref)
+	message, err := c.Chat.Message(c.ctx, c.caller, ref)
+	return afterEdit(ref, message, err)
+}
+
+// afterEdit takes the reading back of a message whose edit is committed. If it has gone from
+// the caller's sight meanwhile, that refusal would tell them that the edit was never made.
+func afterEdit(ref protocol.MessageRef, message *protocol.Message, err error) (*protocol.Message, error) {
+	if protocol.HasCode(err, protocol.CodeNotFound) || protocol.HasCode(err, protocol.CodeNotAMember) {
+		return &protocol.Message{ChannelID: ref.ChannelID, TS: ref.TS, Deleted: true}, nil
+	}
+	return message, err
 }
