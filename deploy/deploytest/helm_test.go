@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -130,9 +131,9 @@ func (at site) startPod(t *testing.T, p pod, secrets string, addresses *strings.
 	at.wantKnown(t, spec.Args[0], variables)
 	local := func(word string) string { return addresses.Replace(strings.NewReplacer(own...).Replace(word)) }
 	c := container{grace: time.Duration(p.Grace) * time.Second}
-	c.Process = start(t, process.Command{Name: p.name, Path: at.binary, Args: append([]string(nil), spec.Args...), Env: env}, local)
+	c.Process = start(t, process.Command{Name: p.name, Path: at.binary, Args: slices.Clone(spec.Args), Env: env}, local)
 	for _, port := range spec.Ports {
-		if port.Name == spec.Readiness.HTTPGet.Port && port.Name == spec.Liveness.HTTPGet.Port {
+		if probed := spec.Readiness.HTTPGet.Port; port.Name == probed && spec.Liveness.HTTPGet.Port == probed {
 			c.ops = process.Address(p.host, port.Number)
 		}
 	}
@@ -155,7 +156,7 @@ func (at site) testHelm(t *testing.T) {
 		"cassandra.storage.svc:9042", at.cassandra, "https://s3.example.com", at.s3.URL(),
 		"eu-gossip.default.svc", region[0].host, "gossip.eu.example.com", region[1].host, "ams-gossip.default.svc", pop[0].host,
 	}
-	pods, nodes := append(region, pop...), map[string]container{}
+	pods, nodes := slices.Concat(region, pop), map[string]container{}
 	for _, p := range pods {
 		output(t, at.binary, "cluster", "init", secrets, "--"+p.Containers[0].Args[0], p.name)
 		addresses = append(addresses, p.name+".chat.example.com", p.host+":7420")
