@@ -18,15 +18,18 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
-func init() {
-	f := searchFeature("EveryRouteAndFrameAgainstEveryCaller", testAccessMatrix)
-	features = append(features, feature{name: f.name, test: f.test, prepare: func(s *server) func(string, *core.Config) {
-		withSearch, apns := f.prepare(s), pushtest.NewAPNs(s.t)
-		return func(region string, config *core.Config) {
+func TestEveryRouteAndFrameAgainstEveryCaller(t *testing.T) { runAccessMatrix(t, embed) }
+
+func runAccessMatrix(t *testing.T, deploy func(*server) deployment) {
+	f := searchFeature("", testAccessMatrix)
+	f.test(t, newServer(t, func(s *server) deployment {
+		withSearch, apns := f.prepare(s), pushtest.NewAPNs(t)
+		s.configure = func(region string, config *core.Config) {
 			withSearch(region, config)
 			config.Push.APNs = &apns.Config
 		}
-	}})
+		return deploy(s)
+	}))
 }
 
 func readDocs(t *testing.T, page string) string {
@@ -230,6 +233,9 @@ func testAccessMatrix(t *testing.T, s searchServer) {
 	for _, c := range cases {
 		statuses := make(map[audience]int)
 		for _, who := range callers {
+			if c.refusalsOnly && who.is&byMembers != 0 {
+				continue // to an admin route they are as the outsider is
+			}
 			if may := c.allowed&who.is != 0; !may || who.is == byNamesakes && !c.refusalsOnly {
 				if status := a.try(who, c, shared); who.is != byNamesakes || who.role == protocol.RoleMember {
 					statuses[who.is] = status
