@@ -34,15 +34,16 @@ func FuzzQueries(f *testing.F) {
 	need(err)
 	objects, err := objectstore.OpenFolder(f.TempDir())
 	need(err)
-	running, err := core.Open(f.Context(), core.Config{Store: storage, Shards: 1, Logger: logger, Files: core.FilesConfig{Objects: objects}})
+	ctx := f.Context() // which may not be asked for inside the target
+	running, err := core.Open(ctx, core.Config{Store: storage, Shards: 1, Logger: logger, Files: core.FilesConfig{Objects: objects}})
 	need(err)
 	f.Cleanup(func() {
-		need(running.Close(context.WithoutCancel(f.Context())))
+		need(running.Close(context.WithoutCancel(ctx)))
 		need(storage.Close())
 	})
 	call := func(role protocol.Role, method, target, body string) *httptest.ResponseRecorder {
 		w, who := httptest.NewRecorder(), protocol.Identity{Workspace: protocol.DefaultWorkspace, User: "ann", Role: role}
-		running.ServeREST(w, httptest.NewRequestWithContext(f.Context(), method, target, strings.NewReader(body)), protocol.Bearer{Identity: who})
+		running.ServeREST(w, httptest.NewRequestWithContext(ctx, method, target, strings.NewReader(body)), protocol.Bearer{Identity: who})
 		return w
 	}
 	call(protocol.RoleAdmin, http.MethodPost, "/v1/channels", `{"kind":"public","id":"c","members":["ann"]}`)
