@@ -120,7 +120,7 @@ func TestCredentialsRotateUnderTrafficAndShutOutANodeThatIsLeftBehind(t *testing
 	defer traffic.Wait()
 	defer stopCalling()
 	traffic.Go(func() {
-		for calling.Err() == nil {
+		for pace := time.Tick(10 * time.Millisecond); calling.Err() == nil; <-pace {
 			if _, err := first.Call(calling, MethodAdmit, nil); err != nil && calling.Err() == nil {
 				t.Errorf("a call failed: %v", err)
 				return
