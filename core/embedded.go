@@ -18,7 +18,7 @@ import (
 
 const (
 	// embeddedRegion names the one region, and the one node, of an embedded server.
-	embeddedRegion       = "local"
+	embeddedRegion       = workspace.EmbeddedRegion
 	embeddedProjectDelay = time.Second
 )
 

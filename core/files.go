@@ -21,7 +21,7 @@ type FilesConfig struct {
 
 func (f *front) wireFiles(_ context.Context, config Config) error {
 	service, err := files.New(files.Config{
-		Objects: config.Files.Objects, Peers: f.peers, Messages: f.chat, Now: f.shards.Now, Logger: config.Logger,
+		Objects: config.Files.Objects, Peers: f.peers, Workspaces: f.workspaces, Messages: f.chat, Now: f.shards.Now, Logger: config.Logger,
 		MaxFileBytes:   cmp.Or(config.Files.MaxFileBytes, protocol.DefaultMaxFileBytes),
 		MaxUnsentBytes: cmp.Or(config.Files.MaxUnsentBytes, protocol.DefaultMaxUnsentBytes),
 	})

@@ -90,3 +90,15 @@ func (f s3Flags) openPlace(ctx context.Context, place string) (_ objectstore.Cop
 	}
 	return folder, func() { _ = folder.Finish() }, nil // at worst an empty folder stays
 }
+
+// viewAt is viewPlace for a place that stays open until the site closes.
+func (f s3Flags) viewAt(ctx context.Context, at *site, place string) (objectstore.Copyable, error) {
+	objects, release, err := f.viewPlace(ctx, place)
+	if err == nil {
+		at.closers = append(at.closers, func() error {
+			release()
+			return nil
+		})
+	}
+	return objects, err
+}

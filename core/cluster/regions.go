@@ -10,6 +10,11 @@ import (
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
+// ClaimName names the record, in its workspace's home, whose value is a channel's region.
+func ClaimName(id store.ChannelID) store.RecordName {
+	return store.RecordName{Workspace: id.Workspace, Group: "channel\n" + id.ID}
+}
+
 // Place implements chat.Backend. A channel's region is claimed once, in its
 // workspace's home, so that two creators cannot make one id in two regions.
 func (n *Node) Place(ctx context.Context, id store.ChannelID, wanted string) error {
@@ -22,7 +27,7 @@ func (n *Node) Place(ctx context.Context, id store.ChannelID, wanted string) err
 		if region, err = tenant.Use(ctx, wanted); err != nil {
 			return err
 		}
-		claim, err := n.Swap(ctx, store.RecordName{Workspace: id.Workspace, Group: "channel\n" + id.ID}, nil, []byte(region))
+		claim, err := n.Swap(ctx, ClaimName(id), nil, []byte(region))
 		if err != nil {
 			return fmt.Errorf("claim a channel's region: %w", err)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/jobs"
 	"github.com/dunlin-im/dunlin/core/ledger"
 	"github.com/dunlin-im/dunlin/core/people"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -16,6 +17,12 @@ import (
 // Kind is that of an erasure's job. Its request is a [protocol.ErasureRequest], and its
 // result a [protocol.ErasureReport].
 const Kind jobs.Kind = "erasure"
+
+// WaitingName names the record that says when an erasure is to run again. name is its
+// workspace, a newline and its id.
+func WaitingName(name string) store.RecordName {
+	return store.RecordName{Group: "waiting-erasures", Name: name}
+}
 
 // Erasures are one workspace's.
 type Erasures struct {

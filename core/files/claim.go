@@ -27,7 +27,9 @@ func (s *Service) claim(ctx context.Context, c channel.Caller, to store.ChannelI
 		if err != nil {
 			return err
 		}
-		if r.region() != region {
+		if kept, err := s.regionOf(ctx, r); err != nil {
+			return err
+		} else if kept != region {
 			return protocol.Errorf(protocol.CodeInvalidArgument, "file %q is not in the channel's region, %s: upload it with that channel_id", r.id, region)
 		}
 		if found[i], err = s.own(ctx, r, c.User); err == nil {

@@ -17,7 +17,7 @@ var (
 )
 
 // CopyTo writes the bytes of one of this region's files, and checks no permission. It needs
-// only Objects and Peers. If some bytes are gone, the error has [objectstore.ErrNotFound] or
+// only Objects, Peers and Workspaces. If some bytes are gone, the error has [objectstore.ErrNotFound] or
 // [ErrShort] in its chain.
 func (c Config) CopyTo(ctx context.Context, to io.Writer, workspace, id string) error {
 	r, err := parseRef(workspace, id)

@@ -14,9 +14,13 @@ type discardRequest struct{ Workspace, User, ID string }
 
 // Discard deletes an upload of the caller's that no send has or may yet have.
 func (s *Service) Discard(ctx context.Context, c channel.Caller, id string) error {
+	region, err := s.regionOf(ctx, ref{c.Workspace, id})
+	if err != nil {
+		return err
+	}
 	body, err := encode(discardRequest{c.Workspace, c.User, id})
 	if err == nil {
-		_, err = s.Peers.InRegion(ctx, RegionOf(id), discardCall, body)
+		_, err = s.Peers.InRegion(ctx, region, discardCall, body)
 	}
 	return err
 }
@@ -26,7 +30,7 @@ func (s *Service) serveDiscard(ctx context.Context, body []byte) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.localRef(request.Workspace, request.ID)
+	r, err := s.localRef(ctx, request.Workspace, request.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +53,7 @@ func (s *Service) Destroy(ctx context.Context, id store.ChannelID, doomed *store
 
 // destroy deletes a file and its thumbnail, unless they are another channel's.
 func (s *Service) destroy(ctx context.Context, id store.ChannelID, fileID string) error {
-	r, err := s.localRef(id.Workspace, fileID)
+	r, err := s.localRef(ctx, id.Workspace, fileID)
 	if protocol.HasCode(err, protocol.CodeNotFound) {
 		return nil // imported history can name files that were never here
 	}

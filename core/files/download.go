@@ -36,7 +36,7 @@ func showsInline(contentType string) bool {
 
 // Download answers a GET or HEAD, unless it returns an error.
 func (s *Service) Download(w http.ResponseWriter, r *http.Request, c channel.Caller, id string, wanted Rendition) error {
-	if _, err := s.localRef(c.Workspace, id); err != nil {
+	if _, err := s.localRef(r.Context(), c.Workspace, id); err != nil {
 		return err
 	}
 	f, err := s.readable(r.Context(), c, id)

@@ -23,6 +23,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/files/preview"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -45,9 +46,10 @@ type Messages interface {
 // Config is what a [Service] needs.
 type Config struct {
 	// Objects is this region's, or nil if it has none.
-	Objects  objectstore.Store
-	Peers    peers.Peers
-	Messages Messages
+	Objects    objectstore.Store
+	Peers      peers.Peers
+	Workspaces *workspace.Workspaces
+	Messages   Messages
 	// MaxFileBytes bounds a file, and MaxUnsentBytes a user's files that are in no message.
 	MaxFileBytes, MaxUnsentBytes int64
 	Now                          func() time.Time

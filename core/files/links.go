@@ -12,6 +12,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/channel"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -51,6 +52,15 @@ func (s *Service) key(ctx context.Context, region string) ([]byte, error) {
 	return key, err
 }
 
+// signerOf returns the region whose key signs links to a file. Where an embedded server's file
+// now is depends on its workspace, which is not known until the link has been checked.
+func (s *Service) signerOf(id string) string {
+	if RegionOf(id) == workspace.EmbeddedRegion {
+		return s.Workspaces.Home
+	}
+	return RegionOf(id)
+}
+
 // Link signs links to a file that the caller may have.
 func (s *Service) Link(ctx context.Context, c channel.Caller, tokenIssuedAt int64, id string, lifetime time.Duration) (*protocol.FileLink, error) {
 	f, err := s.readable(ctx, c, id)
@@ -58,7 +68,7 @@ func (s *Service) Link(ctx context.Context, c channel.Caller, tokenIssuedAt int6
 		return nil, err
 	}
 	path := protocol.FileLinksPath + id
-	link, err := s.LinkTo(ctx, protocol.Bearer{Identity: c.Identity, IssuedAt: tokenIssuedAt}, RegionOf(id), path, lifetime)
+	link, err := s.LinkTo(ctx, protocol.Bearer{Identity: c.Identity, IssuedAt: tokenIssuedAt}, s.signerOf(id), path, lifetime)
 	if err == nil && f.File.HasThumbnail {
 		link.ThumbnailURL = path + string(Thumbnail) + strings.TrimPrefix(link.URL, path)
 	}
@@ -83,10 +93,14 @@ func (s *Service) LinkTo(ctx context.Context, who protocol.Bearer, region, path 
 
 // Holder returns whom a link speaks for.
 func (s *Service) Holder(ctx context.Context, id, signature string) (who protocol.Bearer, _ error) {
-	if _, err := s.localRef("", id); err != nil {
+	_, err := parseRef("", id)
+	if err == nil && RegionOf(id) != workspace.EmbeddedRegion {
+		err = s.checkServes(RegionOf(id))
+	}
+	if err != nil {
 		return who, err
 	}
-	return s.HolderOf(ctx, RegionOf(id), protocol.FileLinksPath+id, signature)
+	return s.HolderOf(ctx, s.signerOf(id), protocol.FileLinksPath+id, signature)
 }
 
 // HolderOf is the reverse of [Service.LinkTo].

@@ -82,7 +82,11 @@ func (f *file) adopt(stored []byte) (err error) {
 func (s *Service) load(ctx context.Context, r ref) (*file, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	stored, err := s.Peers.RegistryIn(r.region()).Get(ctx, r.recordName())
+	region, err := s.regionOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := s.Peers.RegistryIn(region).Get(ctx, r.recordName())
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +105,11 @@ func (s *Service) swap(ctx context.Context, f *file, next *record) (won bool, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	stored, err := s.Peers.RegistryIn(f.region()).Swap(ctx, f.recordName(), f.stored, wanted)
+	region, err := s.regionOf(ctx, f.ref)
+	if err != nil {
+		return false, err
+	}
+	stored, err := s.Peers.RegistryIn(region).Swap(ctx, f.recordName(), f.stored, wanted)
 	if err != nil {
 		return false, err
 	}

@@ -107,7 +107,7 @@ func (t *tusRequest) note(err error) error {
 // load finds an upload of the caller's. One that a send has claimed is no longer an
 // upload, so a client that remembers its address starts afresh.
 func (t *tusRequest) load(ctx context.Context, id string) error {
-	r, err := t.service.localRef(t.caller.Workspace, id)
+	r, err := t.service.localRef(ctx, t.caller.Workspace, id)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (t *tusRequest) DeclareLength(_ context.Context, length int64) error {
 // WriteChunk keeps what arrived before a link broke, since the handler then ends
 // content cleanly and lets ctx live a while longer.
 func (t *tusRequest) WriteChunk(ctx context.Context, offset int64, content io.Reader) (int64, error) {
-	if err := t.service.CheckUpload(t.caller, t.file.region()); err != nil {
+	if err := t.service.CheckUpload(t.caller, t.service.Peers.LocalRegion()); err != nil {
 		return 0, t.note(err)
 	}
 	next := t.file.record

@@ -19,6 +19,7 @@ import (
 const (
 	// devicesRecord names a user's devices, least recently registered first.
 	devicesRecord = "push"
+	ownersGroup   = "push-owners/"
 	// dismissTimeout bounds what an admin who disables a user waits for.
 	dismissTimeout = 2 * time.Second
 )
@@ -66,7 +67,7 @@ func listOf(devices []device) *protocol.DeviceList {
 // in one of 65,536 groups.
 func ownerName(address protocol.PushAddress) store.RecordName {
 	name := fingerprint(address)
-	return store.RecordName{Group: "push-owners/" + name[:4], Name: name}
+	return store.RecordName{Group: ownersGroup + name[:4], Name: name}
 }
 
 // shared is the registry of what belongs to the whole deployment.

@@ -127,12 +127,14 @@ func (s *Service) Info(ctx context.Context) (*protocol.PushInfo, error) {
 	return &protocol.PushInfo{Providers: s.providerNames(), VAPIDPublicKey: keys.Public}, err
 }
 
+func vapidName() store.RecordName { return store.RecordName{Group: "vapid"} }
+
 // vapidKeys returns the deployment's key pair, which the first core to need it makes.
 func (s *Service) vapidKeys(ctx context.Context) (webpush.Keys, error) {
 	if known := s.keys.Load(); known != nil {
 		return *known, nil
 	}
-	keys, err := people.Update(ctx, s.shared(), store.RecordName{Group: "vapid"}, func(keys *webpush.Keys) (err error) {
+	keys, err := people.Update(ctx, s.shared(), vapidName(), func(keys *webpush.Keys) (err error) {
 		if keys.Private == "" {
 			*keys, err = webpush.NewKeys()
 		}

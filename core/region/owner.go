@@ -37,6 +37,7 @@ func NewOwner(r *Region, shards *shard.Set) *Owner {
 	r.Peers.Handle(shardsCall, o.serveShards)
 	r.Peers.Handle(copiesCall, o.serveCopies)
 	r.Peers.Handle(forgetCall, r.serveForget)
+	r.Peers.Handle(rereadCall, r.serveReread)
 	r.Workspaces.Watchers = append(r.Workspaces.Watchers, func(w *workspace.Workspace) {
 		if w.Record().Policy != nil {
 			o.policies.Store(w.ID(), w)
@@ -89,6 +90,9 @@ func (o *Owner) answer(ctx context.Context, q question) ownAnswer {
 // answerFor returns nil if the shard did not do what was asked.
 func (o *Owner) answerFor(ctx context.Context, number int, q question) *shardAnswer {
 	if (q.Policy != nil && o.shards.Adopt(ctx, number, q.Workspace, q.Policy) != nil) || (q.Flush && o.shards.Flush(ctx, number) != nil) {
+		return nil
+	}
+	if usage := q.Arrived[number]; usage != nil && o.shards.Receive(ctx, number, q.Workspace, usage) != nil {
 		return nil
 	}
 	a := &shardAnswer{Usage: o.shards.Usage(number, q.Workspace)}

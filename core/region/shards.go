@@ -30,6 +30,8 @@ type question struct {
 	Policy    *policy.Policy `json:",omitzero"`
 	Flush     bool           `json:",omitzero"`
 	UnsweptBy time.Time      `json:",omitzero"`
+	// Arrived is the workspace's usage in each shard that it has been moved to.
+	Arrived map[int]*store.Usage `json:",omitempty"`
 }
 
 // answer is one core's, for the shards that it serves and that did all that was asked.

@@ -74,7 +74,11 @@ func (c *call) fileID() string { return c.request.PathValue("id") }
 // checkFileRegion keeps an id that names no region of the workspace's from passing for
 // a file whose region is down.
 func (c *call) checkFileRegion() error {
-	if id := c.fileID(); id != "" && c.workspace != nil && !slices.Contains(c.workspace.Record().Placement.Regions, files.RegionOf(id)) {
+	id := c.fileID()
+	if id == "" || c.workspace == nil {
+		return nil
+	}
+	if record := c.workspace.Record(); !slices.Contains(record.Placement.Regions, record.RegionNamed(files.RegionOf(id))) {
 		return files.NotFound(id)
 	}
 	return nil

@@ -49,6 +49,11 @@ func dueRow(shard int, id store.ChannelID, marks *store.Marks) *store.Row {
 	return store.ShardDue(shard).Row(id.Name()).Holding(value)
 }
 
+// dueIn is the reverse of dueRow.
+func dueIn(value []byte) due {
+	return due{at: int64(store.NumberIn(value)), deferredBy: store.NumberIn(value[len(value)/2:])}
+}
+
 func (d *dueChannels) note(id store.ChannelID, marks *store.Marks) {
 	if !hasChores(marks) {
 		return
@@ -69,7 +74,7 @@ func (s *shard) visitDue(ctx context.Context, by time.Time, visit func(store.Cha
 	stored := make(map[store.ChannelID]due)
 	if !loaded {
 		err := history.EachRow(ctx, s.Store, store.ShardDue(s.number), func(row *store.Entry) error {
-			stored[store.ChannelNamed(row.Name)] = due{at: int64(store.NumberIn(row.Value)), deferredBy: store.NumberIn(row.Value[len(row.Value)/2:])}
+			stored[store.ChannelNamed(row.Name)] = dueIn(row.Value)
 			return nil
 		})
 		if err != nil {

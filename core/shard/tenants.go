@@ -88,16 +88,19 @@ func (s *shard) journalUsage(b *batch) {
 	}
 }
 
-// adoption is a policy on its way into a shard's journal.
+// adoption is a policy, or else the usage of a workspace that has been moved here, on its way into a shard's journal.
 type adoption struct {
 	workspace string
 	policy    *policy.Policy
 	encoded   []byte
+	usage     *store.Usage
 }
 
 // adopt puts a later policy in force, from the first command of the batch.
 func (s *shard) adopt(b *batch, a *adoption) {
-	if a.policy.Revision > s.tenants[a.workspace].getPolicy().OrDefault().Revision {
+	if a.usage != nil {
+		s.changeTenant(b, a.workspace).usage = a.usage.CloneVT()
+	} else if a.policy.Revision > s.tenants[a.workspace].getPolicy().OrDefault().Revision {
 		s.changeTenant(b, a.workspace).policy = a.policy
 		b.commit.Rows = append(b.commit.Rows, store.ShardPolicies(s.number).Row(a.workspace).Holding(a.encoded))
 		b.bytes += len(a.encoded)
@@ -118,7 +121,7 @@ func (set *Set) Adopt(ctx context.Context, number int, workspace string, p *poli
 	if err != nil {
 		return err
 	}
-	return s.await(ctx, &peek{adoption: &adoption{workspace, p, encoded}})
+	return s.await(ctx, &peek{adoption: &adoption{workspace: workspace, policy: p, encoded: encoded}})
 }
 
 // Usage returns what a shard that is served here stores of a workspace.

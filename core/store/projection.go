@@ -29,6 +29,8 @@ type ChannelRows struct {
 	Erased []*Event
 	// RowChanges is how many rows the commits held for this channel.
 	RowChanges int
+	// Copied says that Members come from another store, so all are new to this one.
+	Copied bool
 }
 
 // KeyRow files one message under its idempotency key.
@@ -95,7 +97,7 @@ func (r *ChannelRows) add(change *Change, day Day) {
 // Joined reports whether member joined within these rows, and so needs an entry
 // in the index of a user's channels.
 func (r *ChannelRows) Joined(member *Member) bool {
-	return len(r.Events) > 0 && member.JoinedSeq >= r.Events[0].Seq
+	return r.Copied || (len(r.Events) > 0 && member.JoinedSeq >= r.Events[0].Seq)
 }
 
 // OpensBucket reports whether the event is the first of its bucket.

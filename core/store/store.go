@@ -102,7 +102,11 @@ type Projections interface {
 	// Project stores p, which follows on from the shard's checkpoint, and moves the
 	// checkpoint. A reader who sees a head finds all that came before it. Repeating
 	// p, even after later projections, changes nothing. p need not survive a crash
-	// until a later Trim does.
+	// until a later Trim or Swap does.
+	//
+	// At position zero p follows nothing and moves no checkpoint. That is for channels
+	// that no owner is using; its time must be above that of the last such p, unless they
+	// agree, and below that of any commit.
 	Project(ctx context.Context, shard int, p *Projection) error
 	// Checkpoint returns the shard's checkpoint, which starts at zero.
 	Checkpoint(ctx context.Context, shard int) (*Checkpoint, error)

@@ -26,6 +26,8 @@ type Record struct {
 	SendHook  *SendHook   `json:"send_hook,omitzero"`
 	// Policy is nil until retention or a hold is first set.
 	Policy *policy.Policy `json:"policy,omitzero"`
+	// Moved is nil unless it came from an embedded server.
+	Moved *Move `json:"moved,omitzero"`
 }
 
 func newRecord(home string) *Record {
@@ -70,6 +72,9 @@ func (r *Record) applyPlacement(wanted protocol.Placement, exists func(string) b
 	for _, region := range wanted.Regions {
 		if !slices.Contains(r.Placement.Regions, region) && !exists(region) {
 			return protocol.Errorf(protocol.CodeInvalidArgument, "no core is serving a region named %.40q", region)
+		}
+		if r.RegionNamed(region) != region {
+			return protocol.Errorf(protocol.CodeConflict, "this workspace cannot use a region named %s: the ids of its files from the embedded server have that name", region)
 		}
 	}
 	if wanted.Home != r.Placement.Home && len(r.Used) > 0 {

@@ -57,14 +57,21 @@ type Workspace struct {
 	record atomic.Pointer[Record]
 }
 
+// RecordName names a workspace's [Record].
+func RecordName(id string) store.RecordName {
+	return store.RecordName{Workspace: id, Group: "workspace"}
+}
+
 func (ws *Workspaces) newWorkspace(id string) *Workspace {
-	return &Workspace{all: ws, name: store.RecordName{Workspace: id, Group: "workspace"}}
+	return &Workspace{all: ws, name: RecordName(id)}
 }
 
 // Cached returns a workspace if that needs no I/O, and otherwise nil.
 func (ws *Workspaces) Cached(id string) *Workspace {
-	if known, ok := ws.byID.Load(id); ok && known.(*Workspace).Record() != nil {
-		return known.(*Workspace)
+	if known, ok := ws.byID.Load(id); ok {
+		if record := known.(*Workspace).Record(); record != nil && !record.arriving() {
+			return known.(*Workspace)
+		}
 	}
 	return nil
 }
@@ -75,14 +82,14 @@ func (ws *Workspaces) entry(id string) *Workspace {
 	return known.(*Workspace)
 }
 
-// Get returns a workspace, reading its record the first time.
+// Get returns a workspace, reading its record the first time. It refuses one that is being moved here.
 func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
 	if w := ws.Cached(id); w != nil && !ws.Unannounced {
 		return w, nil
 	} else if w != nil {
 		if _, record, err := w.latest(ctx, w.Record()); err == nil {
 			w.keep(record)
-			return w, nil
+			return w.served()
 		}
 	}
 	w := ws.entry(id)
@@ -97,7 +104,7 @@ func (ws *Workspaces) Get(ctx context.Context, id string) (*Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read workspace %s: %w", id, err)
 	}
-	return w, nil
+	return w.served()
 }
 
 // Policy returns a workspace's, which may be nil.

@@ -48,7 +48,7 @@ func (e Eraser) Finish(ctx context.Context) (outcomes []Outcome, _ error) {
 
 func (e Eraser) wakeAll(ctx context.Context) error {
 	for after := ""; ; {
-		entries, err := e.Region.Store.List(ctx, waitingName(after), waitingPage)
+		entries, err := e.Region.Store.List(ctx, erasure.WaitingName(after), waitingPage)
 		for i := 0; i < len(entries) && err == nil; i++ {
 			after = string(entries[i].Name)
 			workspace, id, _ := strings.Cut(after, "\n")

@@ -29,12 +29,8 @@ type waiting struct {
 	Revision uint64      `json:"revision"`
 }
 
-func waitingName(name string) store.RecordName {
-	return store.RecordName{Group: "waiting-erasures", Name: name}
-}
-
 func (j *job) await(ctx context.Context, until waiting) error {
-	_, err := people.Update(ctx, j.Region.Store, waitingName(j.Workspace+"\n"+j.run.ID), func(w *waiting) error {
+	_, err := people.Update(ctx, j.Region.Store, erasure.WaitingName(j.Workspace+"\n"+j.run.ID), func(w *waiting) error {
 		*w = until
 		return nil
 	})
@@ -53,7 +49,7 @@ func (e Eraser) keepWaking(ctx context.Context) {
 func (e Eraser) wakeDue(ctx context.Context) (failure error) {
 	policies := make(map[string]*policy.Policy)
 	for after := ""; ; {
-		entries, err := e.Region.Store.List(ctx, waitingName(after), waitingPage)
+		entries, err := e.Region.Store.List(ctx, erasure.WaitingName(after), waitingPage)
 		for _, entry := range entries {
 			after = string(entry.Name)
 			workspace, id, _ := strings.Cut(after, "\n")
@@ -80,7 +76,7 @@ func (e Eraser) wake(ctx context.Context, workspace, id string, entry *store.Ent
 	case parts[0].State == protocol.JobDeferred || parts[0].State == protocol.JobFailed:
 		err = e.Region.Jobs.Resume(ctx, parts)
 	default:
-		_, err = e.Region.Store.Swap(ctx, waitingName(string(entry.Name)), entry.Value, nil)
+		_, err = e.Region.Store.Swap(ctx, erasure.WaitingName(string(entry.Name)), entry.Value, nil)
 	}
 	return err
 }

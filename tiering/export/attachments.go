@@ -42,7 +42,7 @@ func (c *channelExport) copyAttachments(ctx context.Context, message *record.Eve
 }
 
 func (c *channelExport) copyAttachment(ctx context.Context, file *record.Attachment) error {
-	stored := files.Config{Objects: c.Region.Objects, Peers: c.Region.Peers}
+	stored := files.Config{Objects: c.Region.Objects, Peers: c.Region.Peers, Workspaces: c.Region.Workspaces}
 	path := "files/" + record.Slug(file.ID) + "-" + record.FileSlug(file.Name)
 	copied := c.part.files.Start(path)
 	if err := stored.CopyTo(ctx, copied, c.lease.Workspace, file.ID); err != nil {

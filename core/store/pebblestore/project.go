@@ -29,7 +29,8 @@ func (s *Store) Checkpoint(_ context.Context, shard int) (*store.Checkpoint, err
 // atomic write, so a projection is either new or wholly stored.
 func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) error {
 	stored, err := s.Checkpoint(ctx, shard)
-	if err != nil || stored.Position >= p.Checkpoint.Position {
+	follows := p.Checkpoint.Position > 0
+	if err != nil || (follows && stored.Position >= p.Checkpoint.Position) {
 		return err
 	}
 	w := newWriter(s.batchFor(p))
@@ -55,7 +56,9 @@ func (s *Store) Project(ctx context.Context, shard int, p *store.Projection) err
 			}
 		}
 	}
-	w.put(w.key.shard(tableCheckpoint, shard), p.Checkpoint)
+	if follows {
+		w.put(w.key.shard(tableCheckpoint, shard), p.Checkpoint)
+	}
 	if err := w.commit(); err != nil {
 		return fmt.Errorf("project: %w", err)
 	}

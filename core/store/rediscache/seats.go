@@ -43,7 +43,8 @@ func (s *Store) Seats(ctx context.Context, shard int, workspace string, ids []st
 	}
 	fill := entries{space: before.space}
 	for n, i := range missed {
-		if seats[i] = stored[n]; before.changing[channels[i]] == nil {
+		// A channel that does not exist may yet be moved here, by no projection of this owner's.
+		if seats[i] = stored[n]; seats[i].Head != nil && before.changing[channels[i]] == nil {
 			fill.addSeat(channels[i], user, stored[n])
 		}
 	}
