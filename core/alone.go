@@ -11,7 +11,7 @@ import (
 )
 
 // alone is the chat.Backend, workspace.Regions and peers.Peers of a core with no
-// others: every shard is here, and the store is the only region.
+// others: every shard is here, and the store is the only region that can be reached.
 type alone struct {
 	*shard.Set
 	store.Store
@@ -19,10 +19,10 @@ type alone struct {
 }
 
 func (a *alone) Place(_ context.Context, _ store.ChannelID, region string) error {
-	if region == "" || region == embeddedRegion {
+	if region == "" || region == a.Region {
 		return nil
 	}
-	return protocol.Errorf(protocol.CodeInvalidArgument, "region %.40q does not exist: this server has only %q", region, embeddedRegion)
+	return protocol.Errorf(protocol.CodeInvalidArgument, "region %.40q does not exist: this server has only %q", region, a.Region)
 }
 
 func (a *alone) ChannelsOf(ctx context.Context, workspace, user string) (ids, missing []string, err error) {
@@ -46,17 +46,24 @@ func (a *alone) AtOwner(ctx context.Context, _, _, name string, body []byte) ([]
 }
 
 func (a *alone) Everywhere(ctx context.Context, name string, body []byte) []peers.Answer {
-	answer := peers.Answer{Core: embeddedRegion, Region: embeddedRegion}
+	answer := peers.Answer{Core: a.Region, Region: a.Region}
 	answer.Body, answer.Err = a.Serve(ctx, name, body)
 	return []peers.Answer{answer}
 }
 
 func (a *alone) RegionOf(context.Context, store.ChannelID) (string, error) {
-	return embeddedRegion, nil
+	return a.Region, nil
 }
 
-func (a *alone) LocalRegion() string              { return embeddedRegion }
-func (a *alone) Changed() <-chan struct{}         { return nil }
-func (a *alone) RegistryIn(string) store.Registry { return a.Store }
-func (a *alone) Serving(region string) bool       { return region == embeddedRegion }
-func (a *alone) Announce(string, []byte)          {}
+func (a *alone) LocalRegion() string        { return a.Region }
+func (a *alone) Changed() <-chan struct{}   { return nil }
+func (a *alone) Serving(region string) bool { return region == a.Region }
+func (a *alone) Announce(string, []byte)    {}
+
+// RegistryIn takes no name for its own region, as a view that did not come from another core has none.
+func (a *alone) RegistryIn(region string) store.Registry {
+	if region != "" && region != a.Region {
+		return elsewhere{}
+	}
+	return a.Store
+}

@@ -21,6 +21,11 @@ type BackupConfig struct {
 
 // wireBackup follows wireRegion.
 func (f *front) wireBackup(ctx context.Context, config Config) error {
+	if config.Ledger != nil {
+		shared := &ledger.Shared{Config: *config.Ledger, Local: config.Store, Home: f.peers.RegistryIn(f.workspaces.Home), Now: f.shards.Now, Logger: config.Logger}
+		f.region.Ledger = shared
+		f.run(shared.Settle)
+	}
 	if config.Backup == nil {
 		return nil
 	}
@@ -28,9 +33,10 @@ func (f *front) wireBackup(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	f.region.Ledger = ledger.New(config.Backup.Ledger, config.Store, epoch, f.shards.Now, config.Logger)
-	f.api.Backups = &backup.Source{Config: config.Backup.Config, Ledger: f.region.Ledger, Now: f.shards.Now}
-	f.run(f.region.Ledger.Check)
+	own := ledger.New(config.Backup.Ledger, config.Store, epoch, f.shards.Now, config.Logger)
+	f.api.Backups = &backup.Source{Config: config.Backup.Config, Ledger: own, Now: f.shards.Now}
+	f.region.Ledger = own
+	f.run(own.Check)
 	return nil
 }
 
@@ -42,31 +48,39 @@ func (f *front) wireBackup(ctx context.Context, config Config) error {
 // webhook or push is sent one that is yet to be erased. It returns the ids of the imports
 // that it cancelled.
 func Revive(ctx context.Context, config Config, acts *ledger.Acts, finish func(*region.Region) error) (cancelled []string, err error) {
-	if err := renewEpoch(ctx, config.Store); err != nil {
-		return nil, fmt.Errorf("change the epoch: %w", err)
+	err = revive(ctx, config, embeddedRegion, embeddedRegion, acts.End, func(f *front) error {
+		// Policies come first, so that a hold keeps all that the backup has.
+		for id, latest := range acts.Policies {
+			if err := f.restorePolicy(ctx, id, latest); err != nil {
+				return fmt.Errorf("apply the holds and retention of workspace %s: %w", id, err)
+			}
+		}
+		for _, entry := range acts.Others {
+			ids, err := f.redo(ctx, entry)
+			if cancelled = append(cancelled, ids...); err != nil {
+				return fmt.Errorf("apply entry %d of the ledger: %w", entry.Number, err)
+			}
+		}
+		return finish(f.region)
+	})
+	return cancelled, err
+}
+
+// revive renews a region's epoch, lends apply a dormant core that has all of its shards, and
+// then says where its ledger goes on.
+func revive(ctx context.Context, config Config, region, home string, end ledger.Position, apply func(*front) error) error {
+	if err := renewEpoch(ctx, config.Store, region); err != nil {
+		return fmt.Errorf("change the epoch: %w", err)
 	}
 	config.dormant = true
-	c, err := Open(ctx, config)
+	c, err := openAlone(ctx, config, region, home)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() { err = errors.Join(err, c.Close(context.WithoutCancel(ctx))) }()
-	// Policies come first, so that a hold keeps all that the backup has.
-	for id, latest := range acts.Policies {
-		if err := c.front.restorePolicy(ctx, id, latest); err != nil {
-			return nil, fmt.Errorf("apply the holds and retention of workspace %s: %w", id, err)
-		}
+	if err := errors.Join(apply(c.front), c.Close(context.WithoutCancel(ctx))); err != nil {
+		return err
 	}
-	for _, entry := range acts.Others {
-		ids, err := c.front.redo(ctx, entry)
-		if cancelled = append(cancelled, ids...); err != nil {
-			return nil, fmt.Errorf("apply entry %d of the ledger: %w", entry.Number, err)
-		}
-	}
-	if err := finish(c.Region()); err != nil {
-		return nil, err
-	}
-	return cancelled, ledger.SetPosition(ctx, config.Store, acts.End)
+	return ledger.SetPosition(ctx, config.Store, end)
 }
 
 // restorePolicy counts as a loosening, so that whatever an earlier policy deferred is judged again.
@@ -92,11 +106,11 @@ func (f *front) redo(ctx context.Context, entry ledger.Entry) (cancelledImports 
 	case entry.Released != nil:
 		return nil, holds.Holds{Region: f.region, Workspace: w}.KeepReleased(ctx, *entry.Released)
 	case entry.Erasure != nil:
-		if err := (erasure.Erasures{Jobs: f.region.Jobs, Workspace: w}).Redo(ctx, *entry.Erasure); err != nil {
-			return nil, err
+		// An import that was under way would go on after the erasure, and bring back what that covers.
+		if cancelledImports, err = f.api.Imports.CancelAll(ctx, w); err == nil {
+			err = erasure.Erasures{Jobs: f.region.Jobs, Workspace: w}.Redo(ctx, *entry.Erasure)
 		}
-		// One that was under way would go on after the erasure, and bring back what that covers.
-		return f.api.Imports.CancelAll(ctx, w)
+		return cancelledImports, err
 	}
 	return nil, errors.New("it records no act")
 }

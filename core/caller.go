@@ -31,6 +31,9 @@ type Caller struct {
 func JoinAsCaller(ctx context.Context, config Config, links link.Config) (*Caller, error) {
 	self := links.Gossip.Self()
 	deployment, err := awaitDeployment(ctx, config, self.Region)
+	if err == nil {
+		err = checkRestored(ctx, config.Store)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/cluster"
 	"github.com/dunlin-im/dunlin/core/edges"
-	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/link"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -64,6 +63,9 @@ type Clustered struct {
 // of the region's shards.
 func Join(ctx context.Context, config ClusterConfig) (*Clustered, error) {
 	c := &Clustered{config: config, self: config.Links.Gossip.Self(), stopProbing: func() {}}
+	if err := checkRestored(ctx, config.Store); err != nil {
+		return nil, errors.Join(err, config.Listener.Close())
+	}
 	shards, _, err := config.newShards(ctx, c.self.Region, config.HomeRegion, clusterProjectDelay)
 	if err != nil {
 		return nil, errors.Join(err, config.Listener.Close())
@@ -170,7 +172,7 @@ func (c *Clustered) clusterEpoch(ctx context.Context) (string, error) {
 		return *known, nil
 	}
 	home := c.config.HomeRegion
-	epoch, err := getOrFix(ctx, c.config.Store, store.RecordName{Group: "epoch"}, func() ([]byte, error) {
+	epoch, err := getOrFix(ctx, c.config.Store, epochCopyName(), func() ([]byte, error) {
 		stored, err := c.node.RegistryIn(home).Get(ctx, store.DeploymentName())
 		if err != nil {
 			return nil, err

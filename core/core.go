@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/directory"
+	"github.com/dunlin-im/dunlin/core/ledger"
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
@@ -39,8 +40,9 @@ type Config struct {
 	Webhooks WebhooksConfig
 	Search   SearchConfig
 	Imports  ImportsConfig
-	// Backup is nil in a cluster.
+	// Backup is nil in a cluster, and Ledger in an embedded server.
 	Backup *BackupConfig
+	Ledger *ledger.Config
 
 	// dormant keeps a core from doing anything unasked.
 	dormant bool

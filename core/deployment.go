@@ -17,6 +17,9 @@ const epochChars = 8
 // anyHome is for a node that takes the home region from the store.
 const anyHome = ""
 
+// epochCopyName is of a region's copy of the home region's epoch.
+func epochCopyName() store.RecordName { return store.RecordName{Group: "epoch"} }
+
 // fixDeployment returns what was fixed when the store was first used, fixing it now
 // if this is that time. It refuses a store that belongs elsewhere.
 func fixDeployment(ctx context.Context, registry store.Registry, shards int, region, home string) (*store.Deployment, error) {
@@ -31,11 +34,11 @@ func fixDeployment(ctx context.Context, registry store.Registry, shards int, reg
 
 func newEpoch() string { return strings.ToLower(rand.Text()[:epochChars]) }
 
-// renewEpoch tells clients and the search index that an embedded server's history has gone back.
-func renewEpoch(ctx context.Context, registry store.Registry) error {
+// renewEpoch tells clients and the search index that a region's history has gone back.
+func renewEpoch(ctx context.Context, registry store.Registry, region string) error {
 	epoch := newEpoch()
 	_, err := store.Update(ctx, registry, store.DeploymentName(), func(stored []byte) ([]byte, error) {
-		deployment, err := decodeDeployment(stored, embeddedRegion, embeddedRegion)
+		deployment, err := decodeDeployment(stored, region, anyHome)
 		if err != nil {
 			return nil, err
 		}

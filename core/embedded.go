@@ -35,12 +35,16 @@ var (
 
 // Open recovers what the store holds, and returns once it can serve.
 func Open(ctx context.Context, config Config) (*Embedded, error) {
-	shards, deployment, err := config.newShards(ctx, embeddedRegion, embeddedRegion, embeddedProjectDelay)
+	return openAlone(ctx, config, embeddedRegion, embeddedRegion)
+}
+
+func openAlone(ctx context.Context, config Config, region, home string) (*Embedded, error) {
+	shards, deployment, err := config.newShards(ctx, region, home, embeddedProjectDelay)
 	if err != nil {
 		return nil, err
 	}
 	c, backend := &Embedded{shards: shards}, &alone{Set: shards, Store: config.Store}
-	workspaces := &workspace.Workspaces{Regions: backend, Local: embeddedRegion, Home: embeddedRegion, Logger: config.Logger}
+	workspaces := &workspace.Workspaces{Regions: backend, Local: region, Home: home, Logger: config.Logger}
 	epoch := func(context.Context) (string, error) { return deployment.Epoch, nil }
 	if c.front, err = newFront(ctx, config, leaves{shards, backend, backend, workspaces, c.status, epoch, embeddedRegion}); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 // Move copies a workspace from a stopped embedded server. It fills in config's Deployment, and
 // first projects what that server's journal still holds, as its next start would.
 func Move(ctx context.Context, config move.Config) (report move.Report, _ error) {
-	stored, err := config.From.Get(ctx, deploymentName())
+	stored, err := config.From.Get(ctx, store.DeploymentName())
 	if err != nil {
 		return report, err
 	}

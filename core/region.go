@@ -6,6 +6,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/exports"
 	"github.com/dunlin-im/dunlin/core/jobs"
+	"github.com/dunlin-im/dunlin/core/ledger"
 	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/retention"
 )
@@ -14,7 +15,7 @@ func (l leaves) newRegion(config Config, service *chat.Service) *region.Region {
 	return &region.Region{
 		Name: l.peers.LocalRegion(), Shards: l.shards.Count(), Store: config.Store, Objects: config.Files.Objects,
 		Chat: service, Peers: l.peers, Workspaces: l.workspaces, Jobs: &jobs.Queue{Peers: l.peers, Now: l.shards.Now, Telemetry: config.Telemetry},
-		Load: l.shards.Load, Now: l.shards.Now, Logger: config.Logger, Telemetry: config.Telemetry,
+		Ledger: ledger.None(), Load: l.shards.Load, Now: l.shards.Now, Logger: config.Logger, Telemetry: config.Telemetry,
 	}
 }
 

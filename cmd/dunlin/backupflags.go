@@ -34,16 +34,24 @@ func ledgerPlace(given string, data datadir.Dir) (string, error) {
 	return placeOutside(data, "--ledger", given)
 }
 
+// ledgerPlaces reaches a ledger by a server's endpoint and keys.
+func (f *fileFlags) ledgerPlaces(place string) ledger.Config {
+	s3 := s3Flags{f.S3Endpoint, f.S3Region, f.S3AccessKey, f.S3SecretKey}
+	return ledger.Config{
+		Place: place,
+		Open: func(ctx context.Context, place string) (objectstore.Store, func(), error) {
+			return s3.openPlace(ctx, place)
+		},
+		View: func(ctx context.Context, place string) (objectstore.Store, func(), error) {
+			return s3.viewPlace(ctx, place)
+		},
+	}
+}
+
 // ledgerConfig comes before the features are configured: with no bucket for files, the
 // flags of S3 are the ledger's alone.
 func (c *serveCommand) ledgerConfig() (config ledger.Config, err error) {
-	s3 := s3Flags{c.S3Endpoint, c.S3Region, c.S3AccessKey, c.S3SecretKey}
-	config.Open = func(ctx context.Context, place string) (objectstore.Store, func(), error) {
-		return s3.openPlace(ctx, place)
-	}
-	config.View = func(ctx context.Context, place string) (objectstore.Store, func(), error) {
-		return s3.viewPlace(ctx, place)
-	}
+	config = c.ledgerPlaces("")
 	if config.Place, err = ledgerPlace(c.Ledger, c.Data); err != nil {
 		return config, err
 	}

@@ -11,8 +11,9 @@ import (
 )
 
 type clusterCommand struct {
-	Init   clusterInitCommand   `cmd:"" help:"Create a cluster's certificate authority, gossip key and node certificates."`
-	Rotate clusterRotateCommand `cmd:"" help:"Replace all three while the cluster runs, in three steps."`
+	Init    clusterInitCommand    `cmd:"" help:"Create a cluster's certificate authority, gossip key and node certificates."`
+	Rotate  clusterRotateCommand  `cmd:"" help:"Replace all three while the cluster runs, in three steps."`
+	Restore clusterRestoreCommand `cmd:"" help:"Restore a region from a Cassandra snapshot."`
 }
 
 type clusterInitCommand struct {

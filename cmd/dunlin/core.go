@@ -19,6 +19,7 @@ type coreCommand struct {
 	Advertise  string `placeholder:"HOST:PORT" group:"Cluster" help:"Where they reach that port, if not there."`
 	HomeRegion string `required:"" placeholder:"REGION" group:"Cluster" help:"The region where workspaces start. It is the same on every core, for good."`
 	Shards     int    `default:"${shards}" group:"Cluster" help:"The region's shards. It counts only when the keyspace is new; use 256 for the largest regions."`
+	Ledger     string `placeholder:"s3://BUCKET/PREFIX" group:"Cluster" help:"Where holds and erasures are recorded, for a restore. It is the same on every core, and is reached by --s3-endpoint. By default where it last was."`
 	configurable
 	logFlags
 	opsFlags
@@ -33,6 +34,9 @@ func (c *coreCommand) Run(ctx context.Context, streams console) (err error) {
 	self, credentials, err := c.identify(protocol.NodeCore)
 	if err = cmp.Or(err, checkRegion("--home-region", c.HomeRegion)); err != nil {
 		return err
+	}
+	if c.Ledger != "" && !isS3(c.Ledger) {
+		return errors.New("a core's --ledger must be s3://BUCKET/PREFIX, which every core can reach")
 	}
 	if c.Shards < 1 || c.Shards > maxShards {
 		return fmt.Errorf("--shards must be from 1 to %d", maxShards)
@@ -60,6 +64,7 @@ func (c *coreCommand) Run(ctx context.Context, streams console) (err error) {
 	at := &site{region: c.Region, storage: &c.storageFlags, logger: logger, closers: []func() error{closeStorage}}
 	defer func() { err = errors.Join(err, at.close()) }()
 	config := core.Config{Store: storage, Shards: c.Shards, Telemetry: watched}
+	config.Ledger = new(c.ledgerPlaces(c.Ledger))
 	if err := c.configure(ctx, at, &config); err != nil {
 		return err
 	}

@@ -17,3 +17,8 @@ func (f logFlags) logger(to io.Writer) *slog.Logger {
 	}
 	return slog.New(slog.NewTextHandler(to, options))
 }
+
+// warningLogger is for a command that runs parts of a server.
+func warningLogger(streams console) *slog.Logger {
+	return slog.New(slog.NewTextHandler(streams.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

@@ -61,7 +61,7 @@ type commands struct {
 	Edge    edgeCommand    `cmd:"" group:"In a cluster:" help:"Run an edge, where clients connect."`
 	Core    coreCommand    `cmd:"" group:"In a cluster:" help:"Run a core, which orders and stores a region's channels."`
 	Tiering tieringCommand `cmd:"" group:"In a cluster:" help:"Run a tiering node, which moves old history and does retention, erasure and exports."`
-	Cluster clusterCommand `cmd:"" group:"In a cluster:" help:"Set up a cluster."`
+	Cluster clusterCommand `cmd:"" group:"In a cluster:" help:"Set up or restore a cluster."`
 	Move    moveCommand    `cmd:"" group:"In a cluster:" help:"Copy a workspace from a stopped embedded server into a running cluster."`
 
 	Version kong.VersionFlag `help:"Print the version." env:"-"`

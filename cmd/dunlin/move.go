@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
@@ -44,7 +43,7 @@ func (c *moveCommand) Run(ctx context.Context, streams console) (err error) {
 	if err = cmp.Or(err, protocol.CheckID("the workspace", c.Workspace), c.Data.CheckRestored()); err != nil {
 		return err
 	}
-	at := &site{logger: slog.New(slog.NewTextHandler(streams.err, &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	at := &site{logger: warningLogger(streams)}
 	defer func() { err = errors.Join(err, at.close()) }()
 	bar := progressBar{streams: streams}
 	defer bar.clear()

@@ -11,25 +11,22 @@ import (
 	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/core/backup"
 	"github.com/dunlin-im/dunlin/core/ledger"
-	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/internal/datadir"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
-	"github.com/dunlin-im/dunlin/tiering"
 	"github.com/dunlin-im/dunlin/tiering/parquetv1"
 )
 
 const restoreCacheBytes = 64 << 20
 
 type restoreCommand struct {
-	From          string      `arg:"" placeholder:"BACKUP" help:"The backup: a folder, or s3://BUCKET/PREFIX."`
-	Data          datadir.Dir `default:"${data}" placeholder:"DIR" help:"A new or empty data folder (${default})."`
-	Ledger        string      `placeholder:"PLACE" help:"Where the ledger is now, if not where the backup says. The restored server goes on writing there."`
-	WithoutLedger bool        `env:"-" help:"Restore without the ledger. Users who were erased since the backup come back, and holds placed since are lost."`
-	Check         bool        `env:"-" help:"Read and check the backup and the ledger, and write nothing."`
-	JSON          bool        `env:"-" help:"Print JSON."`
-	S3Bucket      string      `name:"s3-bucket" env:"DUNLIN_S3_BUCKET" placeholder:"NAME" group:"For s3://" help:"Put files and cold history in this bucket, which has none yet, and not in the data folder."`
+	From string      `arg:"" placeholder:"BACKUP" help:"The backup: a folder, or s3://BUCKET/PREFIX."`
+	Data datadir.Dir `default:"${data}" placeholder:"DIR" help:"A new or empty data folder (${default})."`
+	ledgerFlags
+	Check    bool   `env:"-" help:"Read and check the backup and the ledger, and write nothing."`
+	JSON     bool   `env:"-" help:"Print JSON."`
+	S3Bucket string `name:"s3-bucket" env:"DUNLIN_S3_BUCKET" placeholder:"NAME" group:"For s3://" help:"Put files and cold history in this bucket, which has none yet, and not in the data folder."`
 	s3Flags
 }
 
@@ -52,7 +49,7 @@ func (c *restoreCommand) Run(ctx context.Context, streams console) error {
 		return fmt.Errorf("%s: %w", c.From, err)
 	}
 	r := &restoration{restoreCommand: c, backup: stored, bar: progressBar{streams: streams}}
-	r.logger = slog.New(slog.NewTextHandler(streams.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	r.logger = warningLogger(streams)
 	if _, err = r.readLedger(ctx); err != nil {
 		return err
 	}
@@ -93,8 +90,7 @@ func (r *restoration) readLedger(ctx context.Context) (*ledger.Acts, error) {
 		acts, err = ledger.Since(ctx, from, at)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot learn of the holds and erasures since the backup: %w. Give --ledger the place where the ledger is now. "+
-			"If it is lost, add --without-ledger, and then repeat those yourself", err)
+		return nil, unreadLedger(err)
 	}
 	r.report.Ledger, r.report.LedgerEntries = at.Place, acts.End.Entries-at.Entries
 	return acts, nil
@@ -157,15 +153,7 @@ func (r *restoration) revive(ctx context.Context, config core.Config) error {
 	if err != nil {
 		return err
 	}
-	r.report.CancelledImports, err = core.Revive(ctx, config, acts, func(revived *region.Region) (err error) {
-		r.report.Erasures, err = tiering.FinishErasures(ctx, revived, tiering.Config{Name: revived.Name})
-		for _, erasure := range r.report.Erasures {
-			if err == nil && erasure.State == protocol.JobFailed && !r.WithoutLedger {
-				err = fmt.Errorf("cannot erase %q in workspace %s: %w", erasure.UserID, erasure.Workspace, erasure.Error)
-			}
-		}
-		return err
-	})
+	r.report.CancelledImports, err = core.Revive(ctx, config, r.continuing(acts), r.finishErasures(ctx, &r.report))
 	return err
 }
 

@@ -22,32 +22,46 @@ type restoreReport struct {
 	CancelledImports []string          `json:"cancelled_imports"`
 }
 
+type reportText struct{ strings.Builder }
+
+func (t *reportText) line(format string, args ...any) {
+	t.WriteString(chat.Sanitize(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// describe tells of the ledger, and what came of it. counted says which entries were.
+func (r *restoreReport) describe(text *reportText, flags ledgerFlags, counted string) error {
+	if flags.WithoutLedger {
+		text.line("The ledger was not read: repeat the holds, changes of retention and erasures made since the backup.")
+	} else {
+		text.line("The ledger in %s has %s %s.", r.Ledger, english.Plural(int(r.LedgerEntries), "entry", "entries"), counted)
+	}
+	for _, outcome := range r.Erasures {
+		text.line("")
+		text.line("In workspace %s:", outcome.Workspace)
+		if err := printErasure(text, outcome.Erasure); err != nil {
+			return err
+		}
+	}
+	for _, id := range r.CancelledImports {
+		text.line("Import %s was under way, and is cancelled, since it could bring back what was erased.", id)
+	}
+	return nil
+}
+
 func (r *restoration) print(streams console) error {
 	r.report.Backup = r.backup.Manifest
 	if r.report.Backup.Index = nil; r.JSON {
 		return printJSON(streams, r.report)
 	}
-	var text strings.Builder
-	line := func(format string, args ...any) { text.WriteString(chat.Sanitize(fmt.Sprintf(format, args...)) + "\n") }
+	var text reportText
+	line := text.line
 	if r.Check {
 		line("The backup is whole: %s.", describeBackup(&r.backup.Manifest))
 	} else {
 		line("Restored into %s: %s.", r.Data, describeBackup(&r.backup.Manifest))
 	}
-	if r.WithoutLedger {
-		line("The ledger was not read: repeat the holds, changes of retention and erasures made since then.")
-	} else {
-		line("The ledger in %s has %s since then.", r.report.Ledger, english.Plural(int(r.report.LedgerEntries), "entry", "entries"))
-	}
-	for _, outcome := range r.report.Erasures {
-		line("")
-		line("In workspace %s:", outcome.Workspace)
-		if err := printErasure(&text, outcome.Erasure); err != nil {
-			return err
-		}
-	}
-	for _, id := range r.report.CancelledImports {
-		line("Import %s was under way, and is cancelled, since it could bring back what was erased.", id)
+	if err := r.report.describe(&text, r.ledgerFlags, "since then"); err != nil {
+		return err
 	}
 	if !r.Check {
 		line("")
@@ -65,11 +79,11 @@ func (r *restoration) advise(line func(format string, args ...any)) {
 	if r.S3Bucket != "" {
 		command += " --s3-bucket " + r.S3Bucket
 	}
-	if isS3(r.report.Ledger) {
+	if isS3(r.report.Ledger) && !r.Rehearsal {
 		command += " --ledger " + r.report.Ledger
 	}
 	line("Start it with the old server's other settings: %s", command)
-	if !r.WithoutLedger {
+	if !r.WithoutLedger && !r.Rehearsal {
 		line("It goes on writing that ledger, so the old server must stay stopped.")
 	}
 	if r.backup.Bucket != "" && r.S3Bucket == "" {

@@ -28,8 +28,8 @@ func WaitingName(name string) store.RecordName {
 type Erasures struct {
 	Jobs      *jobs.Queue
 	Workspace *workspace.Workspace
-	// Ledger may be nil.
-	Ledger *ledger.Ledger
+	// Ledger is needed only by Start.
+	Ledger ledger.Recorder
 }
 
 func (e Erasures) regions() []string { return e.Workspace.Record().Placement.Regions }
@@ -79,6 +79,15 @@ func (e Erasures) submit(ctx context.Context, accepted ledger.Erasure) (jobs.Par
 // Get returns an erasure.
 func (e Erasures) Get(ctx context.Context, id string) (*protocol.Erasure, error) {
 	return public(e.Jobs.Get(ctx, e.Workspace.ID(), Kind, e.regions(), id))
+}
+
+// PartIn returns an erasure as if one region's part were all of it.
+func (e Erasures) PartIn(ctx context.Context, region, id string) (*protocol.Erasure, error) {
+	parts, err := e.Jobs.Get(ctx, e.Workspace.ID(), Kind, []string{region}, id)
+	if err == nil {
+		parts[0].Regions = []string{region}
+	}
+	return public(parts, err)
 }
 
 // List returns a page of the erasures.

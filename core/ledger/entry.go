@@ -2,7 +2,7 @@
 // each workspace's policy whenever it changes, the holds that are released, and erasures.
 // It holds ids, dates and the names of matters, and nothing that anyone said.
 //
-// Invariant: a ledger's entries are numbered from 1 with no gap, and never change. The store
+// Invariant: an embedded server's entries are numbered from 1 with no gap, and never change. The store
 // says how many of them it reflects, so a copy of the store says where to go on from.
 package ledger
 
@@ -64,8 +64,12 @@ type Erasure struct {
 	CreatedTS protocol.TS `json:"created_ts"`
 }
 
-func (p Position) read(ctx context.Context, from objectstore.Store, number uint64) (entry Entry, _ error) {
-	document, err := objectstore.ReadAll(ctx, from, p.key(number), maxEntryBytes)
+func (p Position) read(ctx context.Context, from objectstore.Store, number uint64) (Entry, error) {
+	return readEntry(ctx, from, p.key(number), number)
+}
+
+func readEntry(ctx context.Context, from objectstore.Store, key string, number uint64) (entry Entry, _ error) {
+	document, err := objectstore.ReadAll(ctx, from, key, maxEntryBytes)
 	if err != nil {
 		return entry, err
 	}
@@ -77,7 +81,7 @@ func (p Position) read(ctx context.Context, from objectstore.Store, number uint6
 		err = store.ErrNewerFormat
 	}
 	if err != nil {
-		return entry, fmt.Errorf("the ledger's entry %s: %w", p.key(number), err)
+		return entry, fmt.Errorf("the ledger's entry %s: %w", key, err)
 	}
 	return entry, nil
 }
@@ -136,10 +140,18 @@ type positionRecord struct {
 
 func positionName() store.RecordName { return store.RecordName{Group: "ledger"} }
 
-func readPosition(ctx context.Context, registry store.Registry) (Position, error) {
-	var record positionRecord
+// ReadPosition returns the ledger that a store knows of, or zero.
+func ReadPosition(ctx context.Context, registry store.Registry) (Position, error) {
 	stored, err := registry.Get(ctx, positionName())
-	if stored != nil && err == nil {
+	if err != nil {
+		return Position{}, err
+	}
+	return decodePosition(stored)
+}
+
+func decodePosition(stored []byte) (_ Position, err error) {
+	var record positionRecord
+	if stored != nil {
 		err = protocol.Unmarshal(stored, &record)
 	}
 	if record.Version > store.FormatVersion {
@@ -148,10 +160,22 @@ func readPosition(ctx context.Context, registry store.Registry) (Position, error
 	return record.Position, err
 }
 
-// SetPosition records that a store reflects a ledger that far. Zero is no ledger.
-func SetPosition(ctx context.Context, registry store.Registry, at Position) error {
-	_, err := store.Update(ctx, registry, positionName(), func([]byte) ([]byte, error) {
+func updatePosition(ctx context.Context, registry store.Registry, edit func(Position) (Position, error)) error {
+	_, err := store.Update(ctx, registry, positionName(), func(stored []byte) ([]byte, error) {
+		was, err := decodePosition(stored)
+		if err != nil {
+			return nil, err
+		}
+		at, err := edit(was)
+		if err != nil || at == was {
+			return stored, err
+		}
 		return protocol.Marshal(positionRecord{store.FormatVersion, at})
 	})
 	return err
+}
+
+// SetPosition records that a store reflects a ledger that far. Zero is no ledger.
+func SetPosition(ctx context.Context, registry store.Registry, at Position) error {
+	return updatePosition(ctx, registry, func(Position) (Position, error) { return at, nil })
 }

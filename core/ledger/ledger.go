@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -65,7 +63,7 @@ func (l *Ledger) inTurn(ctx context.Context, use func(context.Context, Position)
 		return err
 	}
 	defer l.turn.Release(1)
-	at, err := readPosition(ctx, l.registry)
+	at, err := ReadPosition(ctx, l.registry)
 	if err != nil {
 		return err
 	}
@@ -151,12 +149,6 @@ func remedy(err error) string {
 	return "give the server a --ledger that it can write"
 }
 
-// refusal leaves the cause to the log, since a tenant is not to learn of the server's paths.
-func (l *Ledger) refusal(err error, consequence string) error {
-	l.logger.Error("cannot write the ledger", "error", err, "remedy", remedy(err))
-	return protocol.Errorf(protocol.CodeConflict, "the server cannot write its ledger, and its log says why; %s", consequence)
-}
-
 func (l *Ledger) recordDone(ctx context.Context, describe func() Entry) error {
 	if l == nil {
 		return nil
@@ -168,24 +160,23 @@ func (l *Ledger) recordDone(ctx context.Context, describe func() Entry) error {
 		return err
 	})
 	if err != nil {
-		return l.refusal(err, "the change is in force, but a restore would undo it: repeat the request once that is mended")
+		return refusal(l.logger, err, remedy(err), inForceUnrecorded)
 	}
 	return nil
 }
 
-// RecordPolicy follows each change of a workspace's policy, before that is acknowledged. It
-// asks for the latest in its turn, so that the last entry is never an earlier policy.
+// RecordPolicy implements [Recorder]. It asks for the latest in its turn, so that the last entry
+// is never an earlier policy.
 func (l *Ledger) RecordPolicy(ctx context.Context, workspace string, latest func() *policy.Policy) error {
 	return l.recordDone(ctx, func() Entry { return Entry{Workspace: workspace, Policy: latest()} })
 }
 
-// RecordRelease keeps the record of a hold that has left the policy.
+// RecordRelease implements [Recorder].
 func (l *Ledger) RecordRelease(ctx context.Context, workspace string, hold *protocol.Hold) error {
 	return l.recordDone(ctx, func() Entry { return Entry{Workspace: workspace, Released: hold} })
 }
 
-// RecordErasure calls begin once the ledger has the erasure, so that none runs unrecorded.
-// No backup starts between the two.
+// RecordErasure implements [Recorder]. No backup starts between the entry and begin.
 func (l *Ledger) RecordErasure(ctx context.Context, workspace string, erasure Erasure, begin func() error) error {
 	if l == nil {
 		return begin()
@@ -195,7 +186,7 @@ func (l *Ledger) RecordErasure(ctx context.Context, workspace string, erasure Er
 			return begin()
 		}
 		if _, err := l.advance(ctx, at, &Entry{Workspace: workspace, Erasure: &erasure}); err != nil {
-			return l.refusal(err, "the erasure was not begun: repeat the request once that is mended")
+			return refusal(l.logger, err, remedy(err), erasureNotBegun)
 		}
 		return begin()
 	})
@@ -207,7 +198,7 @@ func (l *Ledger) Mark(ctx context.Context, anew bool, snapshot func() error) (ma
 	err := l.inTurn(ctx, func(ctx context.Context, at Position) (err error) {
 		var first *Entry
 		if at.ID == "" || anew {
-			at, first = Position{ID: strings.ToLower(rand.Text()[:idChars]), Place: cmp.Or(l.Place, l.Default)}, new(Entry)
+			at, first = Position{ID: newID(), Place: cmp.Or(l.Place, l.Default)}, new(Entry)
 		}
 		if marked, err = l.advance(ctx, at, first); err != nil {
 			return protocol.Errorf(protocol.CodeConflict, "a backup needs the server's ledger, and %v; %s", err, remedy(err))

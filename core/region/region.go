@@ -37,8 +37,7 @@ type Region struct {
 	Peers      peers.Peers
 	Workspaces *workspace.Workspaces
 	Jobs       *jobs.Queue
-	// Ledger is nil if the region keeps none.
-	Ledger *ledger.Ledger
+	Ledger     ledger.Recorder
 	// Load is that of chat in this process, which long work yields to.
 	Load   *overload.Gauge
 	Now    func() time.Time

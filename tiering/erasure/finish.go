@@ -66,7 +66,7 @@ func (e Eraser) awaitEnd(ctx context.Context, workspace, id string) (*protocol.E
 		return nil, err
 	}
 	for ; ctx.Err() == nil; retry.Sleep(ctx, finishPoll, nil) {
-		if now, err := (erasure.Erasures{Jobs: e.Region.Jobs, Workspace: w}).Get(ctx, id); err != nil || !now.State.Active() {
+		if now, err := (erasure.Erasures{Jobs: e.Region.Jobs, Workspace: w}).PartIn(ctx, e.Region.Name, id); err != nil || !now.State.Active() {
 			return now, err
 		}
 	}
