@@ -36,7 +36,7 @@ func (f *front) wireBackup(ctx context.Context, config Config) error {
 	own := ledger.New(config.Backup.Ledger, config.Store, epoch, f.shards.Now, config.Logger)
 	f.api.Backups = &backup.Source{Config: config.Backup.Config, Ledger: own, Now: f.shards.Now}
 	f.region.Ledger = own
-	f.run(own.Check)
+	f.run(own.Keep)
 	return nil
 }
 

@@ -260,6 +260,14 @@ func TestARehearsalAddsNothingToALiveServersLedger(t *testing.T) {
 	succeed(t, "", "hold create --matter trial --all")
 	succeed(t, "", "hold create --matter real --all --data "+defaultData)
 	wantPrinted(t, "restore copy --check", "has 1 entry")
+
+	// One that says what it is has no need of a running server's lock.
+	t.Setenv("DUNLIN_DATA", "declared")
+	succeed(t, "", "restore copy --rehearsal")
+	serve(t)
+	wantPrinted(t, "hold list", "real")
+	succeed(t, "", "hold release real")
+	wantPrinted(t, "restore copy --check", "has 1 entry")
 }
 
 func TestBackupAndRestoreRefuse(t *testing.T) {

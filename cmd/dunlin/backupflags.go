@@ -38,7 +38,7 @@ func ledgerPlace(given string, data datadir.Dir) (string, error) {
 func (f *fileFlags) ledgerPlaces(place string) ledger.Config {
 	s3 := s3Flags{f.S3Endpoint, f.S3Region, f.S3AccessKey, f.S3SecretKey}
 	return ledger.Config{
-		Place: place,
+		Place: place, Lockless: isS3,
 		Open: func(ctx context.Context, place string) (objectstore.Store, func(), error) {
 			return s3.openPlace(ctx, place)
 		},

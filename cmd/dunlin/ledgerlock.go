@@ -16,7 +16,7 @@ import (
 
 // ledgerLock keeps a ledger in a folder for this server while it runs. Otherwise a rehearsal of
 // a restore, or a copy of the data folder, would add its own erasures and releases of holds,
-// and a real restore would do them. S3 has no locks.
+// and a real restore would do them. S3 has no locks, so a ledger there has a lease.
 type ledgerLock struct {
 	mu   sync.Mutex
 	path string

@@ -36,6 +36,8 @@ type Config struct {
 	Open, View func(ctx context.Context, place string) (_ objectstore.Store, release func(), _ error)
 	// Claim, if set, comes before each use of a ledger, and fails with ErrShared if it is another's.
 	Claim func(Position) error
+	// Lockless, if set, reports whether a place is one that Claim cannot lock. A lease guards it.
+	Lockless func(place string) bool
 }
 
 // Ledger is the one writer of a store's ledger. Nothing is written until the first backup,
@@ -47,11 +49,13 @@ type Ledger struct {
 	now      func() time.Time
 	logger   *slog.Logger
 	turn     *semaphore.Weighted
+	// outbid says that the lease was another's at the last use. The turn guards it.
+	outbid bool
 }
 
 // New returns the ledger of a store that has this epoch.
 func New(config Config, registry store.Registry, epoch string, now func() time.Time, logger *slog.Logger) *Ledger {
-	return &Ledger{config, registry, epoch, now, logger, semaphore.NewWeighted(1)}
+	return &Ledger{Config: config, registry: registry, epoch: epoch, now: now, logger: logger, turn: semaphore.NewWeighted(1)}
 }
 
 // inTurn lends use the store's position, which nothing else changes meanwhile. It outlasts
@@ -107,6 +111,12 @@ func (l *Ledger) advance(ctx context.Context, at Position, entry *Entry) (Positi
 	}
 	if at.Entries > 0 {
 		if at, err = l.end(ctx, objects, at); err != nil {
+			return at, err
+		}
+	}
+	if l.leased(at) {
+		err := l.takeLease(ctx, objects, at)
+		if l.outbid = errors.Is(err, ErrShared); err != nil {
 			return at, err
 		}
 	}

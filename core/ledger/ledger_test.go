@@ -137,3 +137,30 @@ func TestADamagedLedgerIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestALeaseKeepsARehearsalFromALiveServersLedger(t *testing.T) {
+	live, rehearsal := newLedger(t, "a"), newLedger(t, "b")
+	live.Lockless = func(string) bool { return true }
+	rehearsal.Lockless = live.Lockless
+	check(t, SetPosition(t.Context(), rehearsal.registry, mark(t, live)))
+	stop := func(l *Ledger) {
+		stopped, cancel := context.WithCancel(t.Context())
+		cancel()
+		l.Keep(stopped)
+	}
+	if stop(rehearsal); record(t, rehearsal, 1) == nil {
+		t.Fatal("the rehearsal wrote while the live server had the lease")
+	}
+	stop(live)
+	check(t, record(t, rehearsal, 1))
+
+	// After a crash the lease only lapses.
+	heir := newLedger(t, "c")
+	heir.Lockless = live.Lockless
+	check(t, SetPosition(t.Context(), heir.registry, mark(t, rehearsal)))
+	if record(t, heir, 2) == nil {
+		t.Fatal("a server wrote before the lease had lapsed")
+	}
+	heir.now = func() time.Time { return time.Now().Add(leaseTime) }
+	check(t, record(t, heir, 2))
+}
