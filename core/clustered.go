@@ -12,6 +12,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/cluster"
 	"github.com/dunlin-im/dunlin/core/edges"
+	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/link"
 	"github.com/dunlin-im/dunlin/protocol"

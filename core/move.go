@@ -6,6 +6,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/move"
 	"github.com/dunlin-im/dunlin/core/shard"
+	"github.com/dunlin-im/dunlin/core/store"
 )
 
 // Move copies a workspace from a stopped embedded server. It fills in config's Deployment, and
