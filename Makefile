@@ -107,6 +107,10 @@ chaos: ## Check the guarantees on a local cluster, through faults, on Linux. CHA
 	CGO_ENABLED=0 go -C bench build -o ../bin/ ./chaos
 	bin/chaos $(CHAOSFLAGS)
 
+.PHONY: soak
+soak: build ## Check for 20 minutes that a server stays level while users come and go, on Linux. SOAKFLAGS=-h lists the options.
+	CGO_ENABLED=0 go -C bench run ./soak -bin ../bin/dunlin $(SOAKFLAGS)
+
 generate: ## Rebuild the generated code and docs/openapi.json. Needs protoc.
 	GOBIN="$(CURDIR)/bin" go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 	GOBIN="$(CURDIR)/bin" go install github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
