@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,8 +29,9 @@ const (
 	// Each user acts so many times, with a pause of up to longestPause before each.
 	actsPerVisit, longestPause = 5, 4 * time.Second
 	partyTimeout               = 2 * time.Minute
-	// lobby is the one channel that lasts. Everyone is in it during their party.
-	lobby = "lobby"
+	// lobby is the one channel that lasts. Only a party's first few users join it, since a
+	// channel's members change one at a time.
+	lobby, inLobby = "lobby", 2
 )
 
 // invitation is what a party's process is told.
@@ -75,13 +77,13 @@ func hostParty(ctx context.Context, server *target.Target, backend *dunlin.Clien
 	if _, err := backend.CreateChannel(ctx, protocol.CreateChannelRequest{Kind: protocol.KindPrivate, ID: party.ChannelID, Members: party.Users}); err != nil {
 		return err
 	}
-	if _, err := backend.AddMembers(ctx, lobby, party.Users...); err != nil {
+	if _, err := backend.AddMembers(ctx, lobby, party.Users[:inLobby]...); err != nil {
 		return err
 	}
 	if err := party.runProcess(ctx); err != nil {
 		return err
 	}
-	return command.Each(ctx, partySize, partySize, func(ctx context.Context, i int) error {
+	return command.Each(ctx, inLobby, 1, func(ctx context.Context, i int) error {
 		_, err := backend.RemoveMember(ctx, lobby, party.Users[i])
 		return err
 	})
@@ -98,9 +100,11 @@ func (party invitation) runProcess(ctx context.Context) error {
 	}
 	process := exec.CommandContext(ctx, self, partyArgument)
 	process.Stdin = bytes.NewReader(encoded)
+	// One that is late shows what it was waiting for.
+	process.Cancel = func() error { return process.Process.Signal(syscall.SIGQUIT) }
 	printed, err := process.CombinedOutput()
 	if ctx.Err() != nil || !bytes.HasSuffix(printed, []byte(lastWords)) {
-		return fmt.Errorf("%w: %s", errors.Join(ctx.Err(), err), printed)
+		return fmt.Errorf("%w: %.50000s", errors.Join(ctx.Err(), err), printed)
 	}
 	return nil
 }
@@ -154,7 +158,11 @@ func (party invitation) act(ctx context.Context, client *dunlin.Client, conn *du
 	if err := conn.Typing(party.ChannelID, 0); err != nil {
 		return err
 	}
-	sent, err := conn.Send(ctx, protocol.SendRequest{ChannelID: party.ChannelID, Text: text})
+	channelID := party.ChannelID
+	if i < inLobby {
+		channelID = lobby
+	}
+	sent, err := conn.Send(ctx, protocol.SendRequest{ChannelID: channelID, Text: text})
 	if err != nil {
 		return err
 	}
@@ -167,7 +175,7 @@ func (party invitation) act(ctx context.Context, client *dunlin.Client, conn *du
 	case 2:
 		_, err = conn.Delete(ctx, message)
 	case 3:
-		_, err = client.Send(ctx, protocol.SendRequest{ChannelID: lobby, Text: text})
+		_, err = client.Send(ctx, protocol.SendRequest{ChannelID: party.ChannelID, Text: text})
 	case 4:
 		_, err = client.SearchPage(ctx, protocol.SearchRequest{Query: "usual"})
 	case 5:

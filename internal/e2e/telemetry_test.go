@@ -9,10 +9,12 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/push/pushtest"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/gossip"
 	"github.com/dunlin-im/dunlin/internal/telemetry"
@@ -208,4 +210,17 @@ func TestNodesAreNotReadyWithoutTheirStoreOrLinks(t *testing.T) {
 	c.awaitReadiness(edgeNode, telemetry.Failing, "links")
 	c.startCore(c.cores[0])
 	eventually(t, "the edge is ready again", func() bool { return c.watched[edgeNode].Readiness().Ready() })
+}
+
+func TestPushesAreCounted(t *testing.T) {
+	apns := pushtest.NewAPNs(t)
+	s := newWatched(t, func(s *server) deployment {
+		s.configure = func(_ string, config *core.Config) { config.Push.APNs = &apns.Config }
+		return embed(s)
+	})
+	s.create(protocol.KindDM, "dm", "alice", "bob")
+	s.member("bob").register("phone", apns.NewDevice())
+	s.stepClock(protocol.OnlineFor + time.Second)
+	s.member("alice").say("dm", "hello")
+	s.awaitMetric(1, "push_attempts_total", "provider=apns", "outcome=sent")
 }
