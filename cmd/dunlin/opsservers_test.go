@@ -3,6 +3,7 @@
 package main
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/dunlin-im/dunlin/core"
 	"github.com/dunlin-im/dunlin/deploy/services/servicestest"
+	"github.com/dunlin-im/dunlin/internal/telemetry"
 )
 
 // A search server that has no indices, and takes nothing.
@@ -52,4 +55,22 @@ func TestReadyzNamesOptionalServersThatStop(t *testing.T) {
 	awaitWatched(t, "search falls behind", func() bool {
 		return scrapeWatched(t, ops).Of("dunlin_consumer_lag_seconds", "consumer=search").Sum() > 1
 	})
+}
+
+func TestCoreIsDegradedWithoutRedis(t *testing.T) {
+	redis, logger := servicestest.Redis(t), slog.New(slog.DiscardHandler)
+	at := &site{region: "east", storage: &storageFlags{Redis: redis.URL()}, logger: logger}
+	defer func() { check(t, at.close()) }()
+	node := telemetry.New(telemetry.Config{Logger: logger})
+	defer node.Close()
+	check(t, new(peopleFlags).configurePeople(t.Context(), at, &core.Config{Telemetry: node}))
+	node.Serving(t.Context())
+	await := func(status telemetry.Status) {
+		awaitWatched(t, "the core is "+string(status), func() bool { return node.Readiness().Status == status })
+	}
+	await(telemetry.OK)
+	check(t, redis.Kill())
+	await(telemetry.Degraded)
+	check(t, redis.Start(t.Context()))
+	await(telemetry.OK)
 }
