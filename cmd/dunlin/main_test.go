@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -180,7 +181,7 @@ func TestDocsNameEveryServerFlag(t *testing.T) {
 
 func TestEveryCommandCanRun(t *testing.T) {
 	for _, command := range newParser(new(commands), console{}).Model.Leaves(false) {
-		if _, runs := command.Target.Addr().Interface().(runner); !runs {
+		if _, runs := reflect.TypeAssert[runner](command.Target.Addr()); !runs {
 			t.Errorf("dunlin %s is not a runner", command.Path())
 		}
 	}

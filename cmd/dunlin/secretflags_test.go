@@ -52,7 +52,7 @@ func TestABadSecretFileIsRefusedByName(t *testing.T) {
 	inFreshFolder(t)
 	wantFailure(t, "token bob --token-secret-file=absent", "--token-secret-file: open absent")
 	wantFailure(t, "token bob --token-secret-file=absent --token-secret=x", "both set")
-	for content, cause := range map[string]string{" \n": "is empty", "\xff\xfes\x00": "not UTF-8", "s\x00e\x00": "not UTF-8", strings.Repeat("s", 1<<17): "too long"} {
+	for content, cause := range map[string]string{"\t\n": "is empty", "\xff\xfes\x00": "not UTF-8", "s\x00e\x00": "not UTF-8", strings.Repeat("s", 1<<17): "too long"} {
 		check(t, os.WriteFile("secret", []byte(content), 0o600))
 		wantFailure(t, "serve --listen=127.0.0.1:0 --token-secret-file=secret", cause)
 	}

@@ -106,11 +106,11 @@ func readForMove(s *server) map[string]string {
 	for _, name := range []string{"bob", "cat", "dan"} {
 		u := s.member(name)
 		read(u, "channels", "threads", "blocks", "public-channels", "users/alice", "users/"+name+"/privacy")
-		for channel := range u.Channels(bounded(s.t)) {
-			at := "channels/" + channel.ID
-			if channel.ID == "" {
-				break
+		for channel, err := range u.Channels(bounded(s.t)) {
+			if err != nil {
+				break // the refusal is among the answers
 			}
+			at := "channels/" + channel.ID
 			read(u, at+"/messages", at+"/events", at+"/members", at+"/pins")
 			for _, message := range u.history(channel.ID) {
 				read(u, at+"/threads/"+message.TS.String())

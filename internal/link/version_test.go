@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -53,14 +54,14 @@ func TestNodesAgreeOnTheHighestVersionThatBothSpeak(t *testing.T) {
 			cfg.Versions = speaks
 			conn, _, err := dialLink(t.Context(), cfg, core)
 			linktest.Must(t, err)
-			ended := make(chan error)
-			go func() { ended <- conn.run(ignore{}) }()
+			var running sync.WaitGroup
+			running.Go(func() { _ = conn.run(ignore{}) })
 			theirs, err := conn.Call(t.Context(), method, nil)
 			if linktest.Must(t, err); conn.Peer().Version != want || uint32(theirs[0]) != want {
 				t.Errorf("a %s with %v has version %d, and the core %d; want %d", role, speaks, conn.Peer().Version, theirs[0], want)
 			}
 			conn.Drop(errStopping)
-			<-ended
+			running.Wait()
 		}
 		for speaks, upgrade := range map[Versions][2]string{{1, 2}: {"this", "that"}, {6, 6}: {"that", "this"}} {
 			cfg.Versions = speaks

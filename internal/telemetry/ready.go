@@ -17,7 +17,10 @@ const probeInterval, probeTimeout = 5 * time.Second, 3 * time.Second
 type Need bool
 
 // A node cannot do its job without what is Required. Without what is Optional it is degraded.
-const Required, Optional Need = true, false
+const (
+	Required Need = true
+	Optional Need = false
+)
 
 // Status sums a node's readiness up. Only OK and Degraded are ready.
 type Status string

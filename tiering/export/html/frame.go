@@ -40,7 +40,7 @@ func (s *sheet) putTop(part *record.Part, title string) {
 
 // putChannel is given the paths of the channel's pages before and after this one, if any.
 func (s *sheet) putChannel(c *record.Conversation, previous, next string) {
-	if s.put(`<p class="about">Channel % (%`, c.ID, string(c.Kind)); c.Temporary {
+	if s.put(`<p class="about">Channel % (%`, c.ID, c.Kind); c.Temporary {
 		s.put(", temporary")
 	}
 	s.put("), created %", moment(c.Created))
