@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 
@@ -16,7 +17,7 @@ func (c *clusterRotateCommand) Help() string {
 	return "After each step, copy every node its folder, and wait until it has loaded it. Nodes need no restart."
 }
 
-func (c *clusterRotateCommand) Run(streams console) error {
+func (c *clusterRotateCommand) Run(_ context.Context, streams console) error {
 	rotated, err := pki.Rotate(c.Dir, c.Step)
 	if err != nil {
 		return err
