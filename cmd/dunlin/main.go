@@ -127,7 +127,7 @@ func run(ctx context.Context, args []string, streams console) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := parse(newParser(new(commands), streams, onlyCommand(args[0])...), args)
+	command, err := parse(newParser(new(commands), streams, onlyCommand(args[0])...), keepExcludedWords(args))
 	if err != nil {
 		help := "dunlin --help"
 		if command != nil && command.Selected() != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +23,28 @@ type searchCommand struct {
 	clientFlags
 }
 
+var (
+	dashedWord   = regexp.MustCompile(`^-[^-\d].`)
+	gluedToShort = regexp.MustCompile(`^-(n\d+$|[nu]=)`)
+)
+
+// keepExcludedWords puts a space before each excluded word of a search, which the query ignores.
+// The parser would take it for short flags: -urgent would search as the user "rgent".
+func keepExcludedWords(args []string) []string {
+	if args[0] != "search" {
+		return args
+	}
+	kept := slices.Clone(args)
+	for i, arg := range kept {
+		if dashedWord.MatchString(arg) && !gluedToShort.MatchString(arg) {
+			kept[i] = " " + arg
+		}
+	}
+	return kept
+}
+
 func (c *searchCommand) Help() string {
-	return `Quote the whole query if it has a phrase or an excluded word: dunlin search '"disk full" -test'.
+	return `Quote the whole query if it has a phrase: dunlin search '"disk full" -test'.
 
 Messages are printed one a line; with --json, each line is a JSON object. The total goes to standard error.`
 }

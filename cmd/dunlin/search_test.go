@@ -27,6 +27,11 @@ func TestSearchAndReindex(t *testing.T) {
 	if !regexp.MustCompile(`^\S+  .* alice: Café .+31m open\n$`).MatchString(printed) || strings.Contains(printed, "\x1b") || !strings.HasPrefix(total, "1 of 1 found.\n") {
 		t.Errorf("search printed %q and %q", printed, total)
 	}
+	for _, args := range []string{"search cafe -shut -ubiquitous", "search -n5 -u bob -shut cafe"} {
+		if got := succeed(t, "", args); got != printed {
+			t.Errorf("dunlin %s printed %q, want %q", args, got, printed)
+		}
+	}
 	var hit protocol.SearchHit
 	check(t, protocol.Unmarshal([]byte(succeed(t, "", "search cafe --newest -n 1 --json")), &hit))
 	if hit.Text != "the cafe is shut" || succeed(t, "", "search -u eve cafe") != "" {
