@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -61,11 +60,9 @@ func TestEveryRouteIsListed(t *testing.T) {
 	if len(document.Paths) == 0 {
 		t.Fatal("the OpenAPI file has no paths")
 	}
-	pages, err := filepath.Glob(docs + "*.md")
-	check(t, err)
 	var all strings.Builder
-	for _, page := range pages {
-		all.WriteString(read(t, filepath.Base(page)))
+	for _, page := range pages(t) {
+		all.WriteString(read(t, page))
 	}
 	for path, methods := range document.Paths {
 		for method := range methods {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -10,6 +11,11 @@ import { build } from "esbuild";
 import { realServer } from "./server.js";
 
 const run = promisify(execFile);
+
+async function examplesOf(page: string) {
+  const text = await readFile(join("../../docs", page), "utf8");
+  return [...text.matchAll(/```js\n(.*?)```/gs)].map((block) => block[1]);
+}
 
 test("the whole SDK is under 15 KB, minified and gzipped", async (t) => {
   const { outputFiles } = await build({
@@ -24,7 +30,7 @@ test("the whole SDK is under 15 KB, minified and gzipped", async (t) => {
   assert.ok(size < 15_000, `it is ${size} bytes`);
 });
 
-test("the package, installed in an empty project, runs the example in the docs", { timeout: 180_000 }, async (t) => {
+test("the package, installed in an empty project, runs the examples in the docs", { timeout: 180_000 }, async (t) => {
   const project = await mkdtemp(join(tmpdir(), "dunlin-project-"));
   t.after(() => rm(project, { recursive: true }));
   const server = await realServer();
@@ -39,13 +45,23 @@ test("the package, installed in an empty project, runs the example in the docs",
     ["@dunlin-im"],
   );
 
-  const example =
-    /```js\n(.*?)```/s.exec(await readFile("../../docs/ts-sdk.md", "utf8"))?.[1] ?? assert.fail("no example");
-  assert.ok(example.trim().split("\n").length <= 10);
-  await writeFile(join(project, "hello.mjs"), example.replace("http://127.0.0.1:7420", server.url));
-  const env = { PATH: process.env.PATH, DUNLIN_TOKEN: server.token("alice") };
-  const { stdout } = await run(process.execPath, ["--experimental-websocket", "hello.mjs"], { cwd: project, env });
-  assert.equal(stdout, "alice: Hello, Bob\n");
+  const start = (example: string, token: string, argument = "") => {
+    const source = example.replace("http://127.0.0.1:7420", server.url).replace("dunlin-data", server.data);
+    writeFileSync(join(project, "example.mjs"), source);
+    const options = { cwd: project, env: { PATH: process.env.PATH, DUNLIN_TOKEN: token } };
+    return run(process.execPath, ["--experimental-websocket", "example.mjs", argument], options);
+  };
+
+  const [hello = assert.fail("no example")] = await examplesOf("ts-sdk.md");
+  assert.ok(hello.trim().split("\n").length <= 10);
+  assert.equal((await start(hello, server.token("alice"))).stdout, "alice: Hello, Bob\n");
+
+  const [backend = assert.fail("no backend"), app = assert.fail("no app")] = await examplesOf("first-app.md");
+  const signed = await start(backend, "", "carol");
+  const ended = start(app, signed.stdout.trim());
+  ended.child.stdout?.once("data", () => ended.child.stdin?.end());
+  ended.child.stdin?.write("Hello, team\n");
+  assert.equal((await ended).stdout, "carol: Hello, team\n");
 
   await writeFile(
     join(project, "typed.mts"),

@@ -17,6 +17,7 @@ export async function realServer() {
   if (!url) throw new Error(`${binary} did not start`);
   return {
     url,
+    data,
     token: (user: string) => execFileSync(binary, ["token", user, "--data", data], { encoding: "utf8" }).trim(),
     async stop() {
       child.kill("SIGKILL");
