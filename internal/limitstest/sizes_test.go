@@ -142,7 +142,6 @@ func sizeTrials() []trial {
 		}),
 
 		sized("a message's `files`", protocol.MaxFiles, 60_000, tooLarge, sendingFiles),
-		sized("files in a message", protocol.MaxFiles, 60_000, tooLarge, sendingFiles),
 		sized("a file's name", protocol.MaxFileNameChars, farInURL/6, tooLarge, with("POST /v1/files?name=@", "bytes", func(n int) string { return url.QueryEscape(accents(n)) })),
 		sized("a link's life", int(protocol.MaxLinkLifetime.Seconds()), 1<<31-1, invalid, func(c *client, n int) answer {
 			return c.call(fmt.Sprintf("POST /v1/files/%s/links?ttl=%ds", c.upload("bytes").ID, n), "")
