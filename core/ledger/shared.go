@@ -21,6 +21,8 @@ import (
 const (
 	sharedRemedy               = "give the cores a --ledger that they can write and that has their ledger; if that is lost, a new place begins another"
 	firstSettle, longestSettle = 200 * time.Millisecond, 30 * time.Second
+	// homeTimeout leaves most of a turn for when the home region does not answer.
+	homeTimeout = 3 * time.Second
 )
 
 // Shared is a cluster's ledger, which every core writes. The home region's registry says where
@@ -62,11 +64,14 @@ func (s *Shared) find(ctx context.Context, at Position) error {
 	return s.in(ctx, at, func(objects objectstore.Store) error { return at.find(ctx, objects) })
 }
 
-// position returns where the ledger is, or zero if the cluster has none.
+// position returns where the ledger is, or zero if the cluster has none. While the home region
+// does not answer it goes by this region's copy, unless this core was told of one that that lacks.
 func (s *Shared) position(ctx context.Context) (Position, error) {
-	at, err := ReadPosition(ctx, s.Home)
+	asking, cancel := context.WithTimeout(ctx, homeTimeout)
+	defer cancel()
+	at, err := ReadPosition(asking, s.Home)
 	if err != nil {
-		if copied, _ := ReadPosition(ctx, s.Local); copied.ID != "" {
+		if copied, copyErr := ReadPosition(ctx, s.Local); copyErr == nil && (copied.ID != "" || s.Place == "") {
 			return copied, nil
 		}
 	} else if at.ID != "" {
@@ -110,21 +115,20 @@ func (s *Shared) RecordErasure(ctx context.Context, workspace string, erasure Er
 	return begin()
 }
 
-// Settle has the cluster use this core's Place, if it has one, and tries until it does.
+// Settle has the cluster use this core's Place, if it has one. It returns once this region knows of
+// a ledger, which another region's core may begin at any time.
 func (s *Shared) Settle(ctx context.Context) {
-	for failures := 1; ctx.Err() == nil; failures++ {
+	for tries := 1; ctx.Err() == nil; tries++ {
 		at, err := s.settle(ctx)
-		if err == nil {
-			if at.ID != "" {
-				s.Logger.Info("holds and erasures are recorded in a ledger", "place", at.Place, "id", at.ID)
-			}
+		if err == nil && at.ID != "" {
+			s.Logger.Info("holds and erasures are recorded in a ledger", "place", at.Place, "id", at.ID)
 			return
 		}
 		// The home region is often not up yet, which is told to clients and not to the log.
-		if _, awaited := errors.AsType[*protocol.Error](err); !awaited && ctx.Err() == nil {
+		if _, awaited := errors.AsType[*protocol.Error](err); err != nil && !awaited && s.Place != "" && ctx.Err() == nil {
 			s.Logger.Error("cannot use the ledger", "error", err, "remedy", sharedRemedy)
 		}
-		retry.Sleep(ctx, retry.Backoff(firstSettle, longestSettle, failures), nil)
+		retry.Sleep(ctx, retry.Backoff(firstSettle, longestSettle, tries), nil)
 	}
 }
 
