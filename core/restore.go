@@ -32,12 +32,7 @@ func BeginRestore(ctx context.Context, registry store.Registry) error {
 	if stored, err := registry.Get(ctx, store.DeploymentName()); stored != nil || err != nil {
 		return cmp.Or(err, errors.New("the keyspace has data, and a restore replaces nothing: give --cassandra-keyspace a new name"))
 	}
-	return setRecord(ctx, registry, restoringName(), []byte{store.FormatVersion})
-}
-
-func setRecord(ctx context.Context, registry store.Registry, name store.RecordName, value []byte) error {
-	_, err := store.Update(ctx, registry, name, func([]byte) ([]byte, error) { return value, nil })
-	return err
+	return store.Set(ctx, registry, restoringName(), []byte{store.FormatVersion})
 }
 
 // CheckLoaded returns the deployment of a region's store that is between [BeginRestore] and
@@ -64,7 +59,7 @@ func FinishRestore(ctx context.Context, config Config, name string, acts *ledger
 	if err != nil {
 		return nil, err
 	}
-	if err := setRecord(ctx, config.Store, epochCopyName(), nil); err != nil {
+	if err := store.Set(ctx, config.Store, epochCopyName(), nil); err != nil {
 		return nil, err
 	}
 	if err := revive(ctx, config, name, deployment.HomeRegion, acts.End, func(f *front) (err error) {
@@ -86,12 +81,22 @@ func FinishRestore(ctx context.Context, config Config, name string, acts *ledger
 	}); err != nil {
 		return nil, err
 	}
-	return cancelled, setRecord(ctx, config.Store, restoringName(), nil)
+	return cancelled, store.Set(ctx, config.Store, restoringName(), nil)
+}
+
+// restorable returns a workspace that the ledger names. One that is half moved is refused, since
+// finishing that move again would undo its holds and erasures.
+func (f *front) restorable(ctx context.Context, id string) (*workspace.Workspace, error) {
+	w, err := f.workspaces.Latest(ctx, id)
+	if err == nil && w.Record().Arriving() {
+		err = fmt.Errorf("the snapshot was taken while workspace %s was being moved here: restore a later one, or add --without-ledger", id)
+	}
+	return w, err
 }
 
 // restorePolicyHere keeps the ledger's revision, so that all regions come to the same one.
 func (f *front) restorePolicyHere(ctx context.Context, id string, latest *policy.Policy) error {
-	w, err := f.workspaces.Latest(ctx, id)
+	w, err := f.restorable(ctx, id)
 	if err == nil {
 		err = w.Enlist(ctx)
 	}
@@ -111,7 +116,7 @@ func (f *front) restorePolicyHere(ctx context.Context, id string, latest *policy
 
 // redoHere passes over an entry that is for other regions, and an erasure that the snapshot has.
 func (f *front) redoHere(ctx context.Context, entry ledger.Entry) (cancelledImports []string, _ error) {
-	w, err := f.workspaces.Latest(ctx, entry.Workspace)
+	w, err := f.restorable(ctx, entry.Workspace)
 	if err != nil {
 		return nil, err
 	}

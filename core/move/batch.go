@@ -96,7 +96,7 @@ func (m *move) checkRows(ctx context.Context, b *batch, partition store.Partitio
 // writeRecords swaps them in, so that a later swap follows whatever this machine's clock says.
 func (m *move) writeRecords(ctx context.Context, records []record) error {
 	for _, r := range records {
-		if err := m.set(ctx, r.name, r.value); err != nil {
+		if err := store.Set(ctx, m.To.Store, r.name, r.value); err != nil {
 			return err
 		}
 		if stored, err := m.To.Store.Get(ctx, r.name); err != nil {
@@ -106,11 +106,6 @@ func (m *move) writeRecords(ctx context.Context, records []record) error {
 		}
 	}
 	return nil
-}
-
-func (m *move) set(ctx context.Context, name store.RecordName, value []byte) error {
-	_, err := store.Update(ctx, m.To.Store, name, func([]byte) ([]byte, error) { return value, nil })
-	return err
 }
 
 // each is [chat.Each] for work that has no result.

@@ -11,8 +11,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dunlin-im/dunlin/core/audit"
+	"github.com/dunlin-im/dunlin/core/erasure"
 	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/search"
@@ -98,7 +100,7 @@ func Run(ctx context.Context, config Config) (Report, error) {
 			return m.report, fmt.Errorf("the move did not finish, and the cluster refuses the workspace until it is run again: %w", err)
 		}
 	}
-	err = w.FinishMove(ctx, m.record, m.To.Name, protocol.TSOf(m.To.Now()))
+	err = w.FinishMove(ctx, m.record, protocol.TSOf(m.To.Now()))
 	if err == nil {
 		err = m.dropTrail(ctx, nil)
 	}
@@ -114,12 +116,20 @@ func (m *move) home() store.Registry { return m.To.Peers.RegistryIn(m.To.Workspa
 // from the same server. Whatever stores a channel or a user's record first changes this one.
 func (m *move) checkUnused(ctx context.Context, r *workspace.Record) error {
 	switch {
-	case r.Moved != nil && r.Moved.Finished == 0 && r.Moved.From == m.Deployment.Epoch:
-		return nil
-	case r.Moved != nil && r.Moved.Finished == 0:
+	case r.Arriving() && r.Moved.From != m.Deployment.Epoch:
 		return fmt.Errorf("workspace %q is being moved here from another data folder, of epoch %s: finish that move", m.Workspace, r.Moved.From)
+	case r.Arriving() && r.Moved.To != m.To.Name: // what that attempt stored can be undone only there
+		return fmt.Errorf("workspace %q is being moved to region %s: finish the move there", m.Workspace, r.Moved.To)
+	case r.Arriving():
+		return nil
 	case r.Revision > 0:
 		return fmt.Errorf("the cluster already has data or settings of workspace %q, and a move merges nothing", m.Workspace)
+	}
+	// A restore of a snapshot from before an earlier move leaves only this of a later erasure.
+	if erasures, err := m.To.Jobs.List(ctx, m.Workspace, erasure.Kind, r.Placement.Regions, "", 1); err != nil {
+		return err
+	} else if len(erasures) > 0 {
+		return fmt.Errorf("the cluster has erased a user of workspace %q, and a move would bring back what they said", m.Workspace)
 	}
 	begun, err := audit.Begun(ctx, m.home(), m.Workspace)
 	if begun {
@@ -155,11 +165,13 @@ func (m *move) claim(ctx context.Context, w *workspace.Workspace) error {
 	err := w.Change(ctx, func(r *workspace.Record) error {
 		was := *r
 		was.Revision-- // Change has raised it
-		attempt := workspace.Move{From: m.Deployment.Epoch, Attempts: 1}
+		attempt := workspace.Move{From: m.Deployment.Epoch, To: m.To.Name, Attempts: 1}
 		if r.Moved != nil {
 			attempt.Attempts += r.Moved.Attempts
 		}
 		r.Moved, m.time = &attempt, 2*attempt.Attempts+1
+		// So the region keeps a copy of the record, by which its own restore knows of the move.
+		r.Placement.Regions = slices.Compact([]string{r.Placement.Home, m.To.Name})
 		return m.checkUnused(ctx, &was)
 	})
 	if err != nil {

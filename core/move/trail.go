@@ -55,7 +55,7 @@ func (m *move) extendTrail(ctx context.Context, b *batch) error {
 		return err
 	}
 	m.written++
-	return m.set(ctx, m.trailName(m.written-1), encoded)
+	return store.Set(ctx, m.To.Store, m.trailName(m.written-1), encoded)
 }
 
 func (m *move) undoEarlier(ctx context.Context) error {
@@ -70,7 +70,7 @@ func (m *move) undoEarlier(ctx context.Context) error {
 		if err := m.To.Store.Project(ctx, 0, &p); err != nil {
 			return fmt.Errorf("undo an earlier attempt: %w", err)
 		}
-		return each(ctx, step.Records, func(ctx context.Context, name store.RecordName) error { return m.set(ctx, name, nil) })
+		return each(ctx, step.Records, func(ctx context.Context, name store.RecordName) error { return store.Set(ctx, m.To.Store, name, nil) })
 	})
 }
 
@@ -90,7 +90,7 @@ func (m *move) dropTrail(ctx context.Context, visit func(trailStep) error) error
 			err = visit(step)
 		}
 		if err == nil {
-			err = m.set(ctx, m.trailName(number), nil)
+			err = store.Set(ctx, m.To.Store, m.trailName(number), nil)
 		}
 		if err != nil {
 			return err

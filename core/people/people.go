@@ -16,6 +16,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/workspace"
+	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -55,6 +56,8 @@ type Service struct {
 	Config
 	cache   *lru.Cache[ID, *Person]
 	tenants sync.Map // of *tenant, by workspace id
+	// arrivals is notified as a move into the cluster begins and ends.
+	arrivals wake.Signal
 }
 
 // New returns a service. [Service.KeepFresh] must run beside it.
@@ -63,6 +66,7 @@ func New(config Config) *Service {
 	// It fails only for a size below one.
 	s.cache, _ = lru.NewWithEvict(cachedPeople, func(_ ID, p *Person) { p.evicted.Store(true) })
 	s.Peers.Handle(changedCall, s.onChanged)
+	s.Workspaces.Watchers = append(s.Workspaces.Watchers, s.onWorkspace)
 	return s
 }
 

@@ -47,6 +47,8 @@ type tenant struct {
 	generation atomic.Uint64
 	// missedHome says that some user was cached without home's answer.
 	missedHome atomic.Bool
+	// arrived says that the end of the workspace's move has been seen.
+	arrived atomic.Bool
 
 	privacy heard
 
@@ -161,7 +163,7 @@ func (s *Service) copyTo(ctx context.Context, region string, id ID, r restrictio
 // KeepFresh reviews the workspaces in use now and then, and whenever cores come or go.
 func (s *Service) KeepFresh(ctx context.Context) {
 	for ctx.Err() == nil {
-		moved, next := s.Peers.Changed(), reviewInterval
+		moved, arrived, next := s.Peers.Changed(), s.arrivals.Next(), reviewInterval
 		for id := range s.tenants.Range {
 			if err := s.Review(ctx, id.(string)); err != nil && ctx.Err() == nil {
 				s.Logger.Debug("cannot review a workspace's users", "workspace", id, "error", err)
@@ -170,6 +172,7 @@ func (s *Service) KeepFresh(ctx context.Context) {
 		}
 		select {
 		case <-moved:
+		case <-arrived:
 		case <-time.After(next):
 		case <-ctx.Done():
 		}

@@ -29,6 +29,12 @@ type RecordName struct {
 	Name      string
 }
 
+// Set swaps a record for a value, which is nil for none, whatever it was.
+func Set(ctx context.Context, registry Registry, name RecordName, value []byte) error {
+	_, err := Update(ctx, registry, name, func([]byte) ([]byte, error) { return value, nil })
+	return err
+}
+
 // Update swaps a record for what edit makes of it, until nobody has changed it
 // meanwhile, and returns that. Both are nil for no record. edit may be given its own
 // result, if a swap that seemed to fail did not.

@@ -14,18 +14,20 @@ const EmbeddedRegion = "local"
 
 // Move says that a workspace came from an embedded server.
 type Move struct {
-	// From is that server's epoch.
+	// From is that server's epoch, and To a region.
 	From     string `json:"from"`
+	To       string `json:"to"`
 	Attempts int64  `json:"attempts"`
 	// Finished is zero until all of the workspace is here. Until then nobody is given it.
 	Finished protocol.TS `json:"finished,omitzero"`
 }
 
-func (r *Record) arriving() bool { return r.Moved != nil && r.Moved.Finished == 0 }
+// Arriving reports whether a move into the cluster has begun and not finished.
+func (r *Record) Arriving() bool { return r.Moved != nil && r.Moved.Finished == 0 }
 
 // served returns the workspace, whose record is cached, unless it is half here.
 func (w *Workspace) served() (*Workspace, error) {
-	if w.Record().arriving() {
+	if w.Record().Arriving() {
 		return nil, protocol.Errorf(protocol.CodeUnavailable, "the workspace is being moved into this cluster")
 	}
 	return w, nil
@@ -61,12 +63,13 @@ func ReadEmbedded(ctx context.Context, from store.Registry, id string) (*Record,
 	return decode(stored, EmbeddedRegion)
 }
 
-// FinishMove gives the workspace all that its record had on the embedded server, with a
-// region for its home, and lets it be served.
-func (w *Workspace) FinishMove(ctx context.Context, was *Record, home string, now protocol.TS) error {
+// FinishMove gives the workspace all that its record had on the embedded server, with the
+// move's region for its home, and lets it be served.
+func (w *Workspace) FinishMove(ctx context.Context, was *Record, now protocol.TS) error {
 	return w.Change(ctx, func(r *Record) error {
-		next := *was
-		next.Revision, next.Moved = r.Revision, &Move{From: r.Moved.From, Attempts: r.Moved.Attempts, Finished: now}
+		next, home := *was, r.Moved.To
+		next.Revision, next.Moved = r.Revision, new(*r.Moved)
+		next.Moved.Finished = now
 		next.Placement, next.Used = protocol.Placement{Home: home, Regions: []string{home}}, []string{home}
 		// The feed here has nothing of the workspace's from before, and may not reach that far.
 		next.Webhooks = slices.Clone(was.Webhooks)

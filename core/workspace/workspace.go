@@ -69,7 +69,7 @@ func (ws *Workspaces) newWorkspace(id string) *Workspace {
 // Cached returns a workspace if that needs no I/O, and otherwise nil.
 func (ws *Workspaces) Cached(id string) *Workspace {
 	if known, ok := ws.byID.Load(id); ok {
-		if record := known.(*Workspace).Record(); record != nil && !record.arriving() {
+		if record := known.(*Workspace).Record(); record != nil && !record.Arriving() {
 			return known.(*Workspace)
 		}
 	}

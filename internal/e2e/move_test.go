@@ -12,12 +12,17 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core"
+	"github.com/dunlin-im/dunlin/core/erasure"
+	"github.com/dunlin-im/dunlin/core/ledger"
 	"github.com/dunlin-im/dunlin/core/move"
+	"github.com/dunlin-im/dunlin/core/policy"
+	"github.com/dunlin-im/dunlin/core/region"
 	"github.com/dunlin-im/dunlin/core/search/bleveindex"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
 	"github.com/dunlin-im/dunlin/protocol"
+	"github.com/dunlin-im/dunlin/tiering"
 	"github.com/dunlin-im/dunlin/tiering/parquetv1"
 )
 
@@ -52,12 +57,16 @@ func newMoving(t *testing.T, realServers bool, cluster func(*server) deployment)
 
 // run moves a workspace of the stopped server. wrap, if set, stands between the move and the region's store.
 func (m *moving) run(workspace string, wrap func(store.Store) store.Store) (move.Report, error) {
-	source := must(pebblestore.Open("data/store", pebblestore.Options{FS: m.from.deployment.(*embedded).disk, Logger: m.from.logger}))(m.t)
-	defer func() { check(m.t, source.Close()) }()
 	to := *m.to.regionIn(abroad)
 	if wrap != nil {
 		to.Store = wrap(to.Store)
 	}
+	return m.runTo(to, workspace)
+}
+
+func (m *moving) runTo(to region.Region, workspace string) (move.Report, error) {
+	source := must(pebblestore.Open("data/store", pebblestore.Options{FS: m.from.deployment.(*embedded).disk, Logger: m.from.logger}))(m.t)
+	defer func() { check(m.t, source.Close()) }()
 	return core.Move(bounded(m.t), move.Config{
 		Workspace: workspace, From: source, To: &to, ColdFolder: parquetv1.Prefix(workspace), Progress: func(protocol.Progress) {},
 		FromObjects: m.from.plainObjectsIn("local").(objectstore.Copyable), ToObjects: m.to.plainObjectsIn(abroad).(objectstore.Copyable),
@@ -166,6 +175,8 @@ func testMove(t *testing.T, m *moving) {
 
 	// The cluster has met the workspace, and one of its channels, while they were empty.
 	to.member("bob").want(http.StatusNotFound, "GET /v1/channels/town", "")
+	early := to.member("mallory").dial()
+	to.member("mallory").want(http.StatusOK, "GET /v1/channels", "")
 	m.wantFailure("neighbour", nil, "already has data")
 	m.wantFailure("mistyped", nil, "nothing of a workspace")
 	m.wantFailure(protocol.DefaultWorkspace, func(s store.Store) store.Store { return losingAnEvent{s} }, `the events of channel "town" did not read back`)
@@ -190,6 +201,8 @@ func testMove(t *testing.T, m *moving) {
 	if report.Channels != 5 || report.HotEvents == 0 || report.ExportsLeft != 1 {
 		t.Errorf("the report is %+v", report)
 	}
+	to.member("mallory").want(http.StatusForbidden, "GET /v1/channels", "")
+	early.expectError(protocol.CodeUserDisabled)
 	after := readForMove(to)
 	for request, want := range before {
 		if after[request] != want {
@@ -227,7 +240,6 @@ func testMove(t *testing.T, m *moving) {
 	if got := bob.fetch(http.StatusOK, "GET "+to.url+strings.TrimPrefix(must(bob.FileLink(ctx, file.ID, time.Minute))(t).URL, to.url), nil); got.body != "the plan" {
 		t.Errorf("a link gives %q", got.body)
 	}
-	to.member("mallory").want(http.StatusForbidden, "GET /v1/channels", "")
 	eventually(t, "search finds cold and hot", func() bool {
 		return !slices.ContainsFunc([]string{"plover", "heron"}, func(word string) bool {
 			return !strings.Contains(bob.call("POST /v1/search", `{"query":"`+word+`"}`).body, `"text"`)
@@ -257,4 +269,51 @@ func testMove(t *testing.T, m *moving) {
 	}
 	must(to.exporter().ExportAudit(ctx, io.Discard, protocol.AuditHead{}, false))(t) // it checks the chain
 	neighbour.wantHistory("town", "before", "during")
+}
+
+// A restore of a snapshot from before the move redoes a later erasure in a workspace that is empty.
+func TestMoveDoesNotUndoARestoredErasure(t *testing.T) {
+	t.Parallel()
+	m, ctx := newMoving(t, false, clusterInMemory), bounded(t)
+	m.from.create(protocol.KindPublic, "town", "eve")
+	m.from.stop()
+	r := m.to.regionIn(abroad)
+	erasures := erasure.Erasures{Jobs: r.Jobs, Workspace: must(r.Workspaces.Get(ctx, protocol.DefaultWorkspace))(t)}
+	check(t, erasures.Redo(ctx, ledger.Erasure{ID: "redone", UserID: "eve", CreatedTS: protocol.TSOf(r.Now())}))
+	m.wantFailure(protocol.DefaultWorkspace, nil, "would bring back")
+}
+
+func TestMoveThatIsUnfinished(t *testing.T) {
+	t.Parallel()
+	m, ctx := newMoving(t, false, clusterInMemory), bounded(t)
+	m.from.create(protocol.KindPublic, "town", "eve")
+	m.from.member("eve").say("town", "held")
+	must(m.from.counsel().CreateHold(ctx, protocol.HoldRequest{Matter: "suit", Scope: protocol.Scope{All: true}}))(t)
+	held := must(m.from.counsel().CreateErasure(ctx, protocol.ErasureRequest{UserID: "eve", Confirm: true}))(t)
+	m.from.awaitErasure(held.ID, protocol.JobDeferred)
+	m.from.stop()
+	m.wantFailure(protocol.DefaultWorkspace, func(s store.Store) store.Store { return failingAtTheEnd{s} }, "a crash")
+	elsewhere := *m.to.regionIn(abroad)
+	elsewhere.Name = home
+	if _, err := m.runTo(elsewhere, protocol.DefaultWorkspace); err == nil || !strings.Contains(err.Error(), "finish the move there") {
+		t.Errorf("a second attempt, to another region, gave %v", err)
+	}
+	m.to.stop()
+
+	snapshot, _ := snapshotOf(m.to, abroad)
+	finish := func(acts *ledger.Acts) error {
+		_, err := core.FinishRestore(ctx, m.to.coreConfig(abroad, snapshot), abroad, acts, func(*region.Region) error { return nil }, func(r *region.Region) error {
+			outcomes, err := tiering.FinishErasures(ctx, r, tiering.Config{Name: abroad})
+			if len(outcomes) > 0 {
+				t.Errorf("half a workspace was erased from: %+v", outcomes)
+			}
+			return err
+		})
+		return err
+	}
+	laterHold := &ledger.Acts{Policies: map[string]*policy.Policy{protocol.DefaultWorkspace: {Revision: 9}}}
+	if err := finish(laterHold); err == nil || !strings.Contains(err.Error(), "restore a later one") {
+		t.Errorf("with a hold that finishing the move would undo, the restore gave %v", err)
+	}
+	check(t, finish(new(ledger.Acts)))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/erasure"
+	"github.com/dunlin-im/dunlin/core/workspace"
 	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
@@ -35,7 +36,14 @@ func (e Eraser) Finish(ctx context.Context) (outcomes []Outcome, _ error) {
 	defer cancel()
 	working.Go(func() { e.work(ctx) })
 	for _, part := range parts {
-		ended, err := e.awaitEnd(ctx, part.Workspace, part.ID)
+		w, err := e.Region.Workspaces.Latest(ctx, part.Workspace)
+		if err != nil {
+			return nil, err
+		}
+		if w.Record().Arriving() { // nobody is given it, and its erasures go on once its move is finished
+			continue
+		}
+		ended, err := e.awaitEnd(ctx, w, part.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -51,8 +59,8 @@ func (e Eraser) wakeAll(ctx context.Context) error {
 		entries, err := e.Region.Store.List(ctx, erasure.WaitingName(after), waitingPage)
 		for i := 0; i < len(entries) && err == nil; i++ {
 			after = string(entries[i].Name)
-			workspace, id, _ := strings.Cut(after, "\n")
-			err = e.wake(ctx, workspace, id, entries[i])
+			workspaceID, id, _ := strings.Cut(after, "\n")
+			err = e.wake(ctx, workspaceID, id, entries[i])
 		}
 		if len(entries) < waitingPage || err != nil {
 			return err
@@ -60,11 +68,7 @@ func (e Eraser) wakeAll(ctx context.Context) error {
 	}
 }
 
-func (e Eraser) awaitEnd(ctx context.Context, workspace, id string) (*protocol.Erasure, error) {
-	w, err := e.Region.Workspaces.Get(ctx, workspace)
-	if err != nil {
-		return nil, err
-	}
+func (e Eraser) awaitEnd(ctx context.Context, w *workspace.Workspace, id string) (*protocol.Erasure, error) {
 	for ; ctx.Err() == nil; retry.Sleep(ctx, finishPoll, nil) {
 		if now, err := (erasure.Erasures{Jobs: e.Region.Jobs, Workspace: w}).PartIn(ctx, e.Region.Name, id); err != nil || !now.State.Active() {
 			return now, err
