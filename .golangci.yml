@@ -41,12 +41,22 @@ linters:
           deny:
             - pkg: github.com/dunlin-im/dunlin/core
               desc: an edge reaches a core only through protocol/relay
+            - pkg: github.com/dunlin-im/dunlin/tiering
+              desc: an edge stores nothing
         core:
           list-mode: lax
           files: ["**/core/**"]
           deny:
             - pkg: github.com/dunlin-im/dunlin/edge
               desc: a core reaches an edge only through protocol/relay
+            - pkg: github.com/dunlin-im/dunlin/tiering
+              desc: cmd/dunlin hands a core its cold reader
+        tiering:
+          list-mode: lax
+          files: ["**/tiering/**"]
+          deny:
+            - pkg: github.com/dunlin-im/dunlin/edge
+              desc: tiering talks only to cores
         sdk:
           list-mode: lax
           files: ["**/sdk/**"]

@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/link"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"

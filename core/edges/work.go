@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
+	"github.com/dunlin-im/dunlin/internal/wake"
 )
 
 // work counts the frames and REST calls in progress.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/store"
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/telemetry"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/internal/telemetry"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 

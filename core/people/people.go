@@ -16,7 +16,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/chat"
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/workspace"
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 

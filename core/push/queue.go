@@ -9,6 +9,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/people"
 	"github.com/dunlin-im/dunlin/core/push/provider"
 	"github.com/dunlin-im/dunlin/internal/retry"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -134,10 +135,7 @@ func (l *lane) put(to destination, j job) {
 	} else {
 		l.jobs = append(l.jobs[max(0, len(l.jobs)+1-maxJobsPerLane):], j)
 	}
-	select {
-	case l.added <- struct{}{}:
-	default:
-	}
+	wake.Poke(l.added)
 }
 
 // cover widens a planning job to take in another.

@@ -10,8 +10,8 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/workspace"
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/retry"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 

@@ -14,6 +14,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/shard"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/retry"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -87,10 +88,7 @@ func (ix *Indexer) oweReads(ctx context.Context, unread []shard.Stretch, publish
 
 func (ix *Indexer) remind(shard int) {
 	if shard >= 0 && shard < len(ix.owed) {
-		select {
-		case ix.owed[shard] <- struct{}{}:
-		default: // a reminder is already pending
-		}
+		wake.Poke(ix.owed[shard])
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/search/analysis"
 	"github.com/dunlin-im/dunlin/core/search/index"
 	"github.com/dunlin-im/dunlin/core/shard"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -21,10 +22,7 @@ const (
 
 // Wake has [Indexer.Tend] look at the index now.
 func (ix *Indexer) Wake() {
-	select {
-	case ix.wake <- struct{}{}:
-	default:
-	}
+	wake.Poke(ix.wake)
 }
 
 // wakeAll is only a shortcut: a core that misses it looks soon anyway.

@@ -10,6 +10,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/fanout"
 	"github.com/dunlin-im/dunlin/core/overload"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -122,7 +123,7 @@ func (in *inbox) complete(f func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.mail.completions = append(in.mail.completions, f)
-	signal(in.wake)
+	wake.Poke(in.wake)
 }
 
 func (in *inbox) post(add func(*mail)) error {
@@ -132,7 +133,7 @@ func (in *inbox) post(add func(*mail)) error {
 		return ErrNotOwner
 	}
 	add(&in.mail)
-	signal(in.wake)
+	wake.Poke(in.wake)
 	return nil
 }
 
@@ -169,11 +170,4 @@ func consume[T any](items []T, visit func(T)) []T {
 	}
 	clear(items)
 	return items[:0]
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default: // a wake-up is already pending
-	}
 }

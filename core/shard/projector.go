@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -72,9 +73,9 @@ func (p *projector) add(b *batch, urgent bool) {
 	}
 	p.mu.Unlock()
 	if p.bytes.Add(int64(b.bytes)) >= projectBytes || urgent {
-		signal(p.hurry)
+		wake.Poke(p.hurry)
 	}
-	signal(p.work)
+	wake.Poke(p.work)
 }
 
 func (p *projector) status() protocol.ShardStatus {

@@ -8,6 +8,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/history"
 	"github.com/dunlin-im/dunlin/core/policy"
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -139,7 +140,7 @@ func (set *Set) Flush(ctx context.Context, number int) error {
 		return ErrNotOwner
 	}
 	for end := (&Feed{shard: s}).End(); !s.projector.reached(end); {
-		signal(s.projector.hurry)
+		wake.Poke(s.projector.hurry)
 		select {
 		case <-time.After(time.Millisecond):
 		case <-s.ended:

@@ -18,7 +18,7 @@ import (
 	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
+	"github.com/dunlin-im/dunlin/internal/wake"
 )
 
 // MaxEventBytes bounds an event's name and payload together.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/dunlin-im/dunlin/internal/gossip"
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"
 )

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
 	"github.com/dunlin-im/dunlin/internal/pki"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay/wire"
 )

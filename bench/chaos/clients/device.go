@@ -14,6 +14,7 @@ import (
 	"github.com/dunlin-im/dunlin/bench/internal/wire"
 	"github.com/dunlin-im/dunlin/deploy/launcher"
 	"github.com/dunlin-im/dunlin/deploy/process"
+	"github.com/dunlin-im/dunlin/internal/wake"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -131,10 +132,7 @@ func (d *device) advance(channel string, seq uint64) {
 
 func (d *device) owe() {
 	d.locked(func() { d.owed++ })
-	select {
-	case d.wake <- struct{}{}:
-	default:
-	}
+	wake.Poke(d.wake)
 }
 
 func (d *device) keepSynced(ctx context.Context, s *socket) {

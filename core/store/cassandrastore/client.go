@@ -12,6 +12,7 @@ import (
 	"github.com/gocql/gocql"
 
 	"github.com/dunlin-im/dunlin/core/store"
+	"github.com/dunlin-im/dunlin/internal/wake"
 )
 
 const (
@@ -137,10 +138,7 @@ func (c *client) do(ctx context.Context, partition key, request func(context.Con
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, gocql.ErrNoConnections):
-			select {
-			case c.lost <- struct{}{}:
-			default:
-			}
+			wake.Poke(c.lost)
 		case attempt < attempts && !isRefusal(err):
 			continue
 		}

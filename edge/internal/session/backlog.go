@@ -1,6 +1,10 @@
 package session
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/dunlin-im/dunlin/internal/wake"
+)
 
 // lane sorts sessions with something to write by how many share it, so that a
 // burst in a large channel does not delay a DM.
@@ -83,7 +87,7 @@ func (b *backlog) push(due *worklist) {
 		}
 	}
 	b.mu.Unlock()
-	b.wakeWriter()
+	wake.Poke(b.wake)
 }
 
 // nextTurn appends one turn's jobs, and calls on another writer if more remain.
@@ -94,14 +98,7 @@ func (b *backlog) nextTurn(jobs []job) []job {
 	more := !b.waiting.empty()
 	b.mu.Unlock()
 	if more {
-		b.wakeWriter()
+		wake.Poke(b.wake)
 	}
 	return jobs
-}
-
-func (b *backlog) wakeWriter() {
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/dunlin-im/dunlin/internal/gossip/wake"
+	"github.com/dunlin-im/dunlin/internal/wake"
 )
 
 // Cable is a TCP proxy in front of a core's port, for a test to stall, cut and measure.
