@@ -114,6 +114,17 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// hidesClients reports whether all clients seem to have one address, that of a proxy.
+func (c Config) hidesClients() bool { return c.BehindProxy && len(c.TrustedProxies) == 0 }
+
+// addressLimits has no rates for clients that cannot be told apart: any one of them could use up everyone's.
+func (c Config) addressLimits() AddressLimits {
+	if c.hidesClients() {
+		return AddressLimits{Connections: c.PerAddress.Connections}
+	}
+	return c.PerAddress
+}
+
 func (c Config) usesACME() bool { return len(c.ACME.Domains) > 0 }
 
 func (c Config) endsTLS() bool { return c.TLSCertFile != "" || c.usesACME() }

@@ -74,7 +74,7 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg), gate: admission.NewGate(cfg.PerAddress), errors: cfg.Telemetry.Errors("edge")}
+	s := &Server{cfg: cfg, addr: tcp.Addr().(*net.TCPAddr), origins: newOriginPolicy(cfg), gate: admission.NewGate(cfg.addressLimits()), errors: cfg.Telemetry.Errors("edge")}
 	s.proxies, _ = admission.ParseProxies(cfg.TrustedProxies) // Validate has read them
 	if s.neighbour, _ = cores.(relay.Neighbour); s.neighbour == nil {
 		s.neighbour = noNeighbour{}
@@ -90,8 +90,8 @@ func Listen(cfg Config, cores relay.Connector) (*Server, error) {
 		return nil, err
 	}
 
-	if cfg.BehindProxy && len(s.proxies) == 0 {
-		cfg.Logger.Warn("every client has the proxy's address, in the audit log and for limits: list the proxy in --trusted-proxy")
+	if cfg.hidesClients() {
+		cfg.Logger.Warn("every client has the proxy's address in the audit log, and no address has a rate limit: list the proxy in --trusted-proxy")
 	}
 	s.hub = session.NewHub(session.Config{
 		Verifier:     cfg.Verifier,

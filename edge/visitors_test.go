@@ -104,3 +104,25 @@ func TestConnectionsThatDoNotSignInGiveWayToThoseThatDo(t *testing.T) {
 		alice.wantWorking()
 	})
 }
+
+func TestClientsOfAnUnlistedProxyShareNoRate(t *testing.T) {
+	t.Parallel()
+	for _, tt := range []struct {
+		name                string
+		listed              []string
+		wantPage, wantToken int
+	}{
+		{"unlisted", nil, http.StatusOK, http.StatusUnauthorized},
+		{"listed", []string{"127.0.0.1"}, http.StatusTooManyRequests, http.StatusTooManyRequests},
+	} {
+		f := newFixture(t, plainWS)
+		f.cfg.BehindProxy, f.cfg.TrustedProxies, f.cfg.PerAddress = true, tt.listed, AddressLimits{Requests: slowly, FailedTokens: slowly}
+		f.start()
+		for path, want := range map[string]int{protocol.OpenAPIPath: tt.wantPage, "/v1/channels": tt.wantToken} {
+			f.call(http.MethodGet, path, "", "X-Forwarded-For", "192.0.2.1")
+			if got := f.call(http.MethodGet, path, "", "X-Forwarded-For", "192.0.2.1"); got.status != want {
+				t.Errorf("%s: a second %s = %d, want %d", tt.name, path, got.status, want)
+			}
+		}
+	}
+}
