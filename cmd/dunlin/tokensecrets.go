@@ -57,9 +57,9 @@ func (c *serveCommand) secrets(logger *slog.Logger) (*token.Secrets, error) {
 		return nil, fmt.Errorf("keep a token secret: %w", err)
 	}
 	if c.hasPrevious() {
-		return followSecrets(c.Data.Secret, c.previous(), logger)
+		return followSecrets(c.Data.CurrentSecret, c.previous(), logger)
 	}
-	return followSecrets(c.Data.Secret, c.Data.PreviousSecret, logger)
+	return followSecrets(c.Data.CurrentSecret, c.Data.PreviousSecret, logger)
 }
 
 func followSecrets(readCurrent, readPrevious readSecret, logger *slog.Logger) (*token.Secrets, error) {

@@ -46,9 +46,17 @@ func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 // Secret returns the generated token secret. The error is fs.ErrNotExist if there is none.
 func (d Dir) Secret() ([]byte, error) { return secretfile.Read(d.path(secretFile)) }
 
+// CurrentSecret is [Dir.Secret] for a running server. It reads both secrets again and again, so
+// each must be checked every time, and not only by [Dir.MakePrivate].
+func (d Dir) CurrentSecret() ([]byte, error) {
+	if err := d.checkNotPlanted(secretFile); err != nil {
+		return nil, err
+	}
+	return d.Secret()
+}
+
 // PreviousSecret returns the other secret to accept during a rotation, or nothing.
 func (d Dir) PreviousSecret() ([]byte, error) {
-	// Unlike the rest, this entry can appear at any time.
 	err := d.checkNotPlanted(previousSecretFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

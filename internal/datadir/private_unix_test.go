@@ -3,6 +3,7 @@
 package datadir
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
@@ -67,6 +68,24 @@ func TestAThirdUsersEntryIsRefusedWhereOthersCanWrite(t *testing.T) {
 	} {
 		if got := mayBePlanted(tt.folder, ownedFile{uid: tt.entry}); got != tt.planted {
 			t.Errorf("user %d's entry in user %d's folder of mode %v: planted is %v", tt.entry, tt.folder.uid, tt.folder.mode, got)
+		}
+	}
+}
+
+func TestASecretThatAThirdUserPutsInPlaceLaterIsRefused(t *testing.T) {
+	d := Dir(t.TempDir())
+	if err := errors.Join(os.Chmod(string(d), 0o777|fs.ModeSticky), d.EnsureSecret(), d.write(previousSecretFile, []byte("old"))); err != nil {
+		t.Fatal(err)
+	}
+	for name, read := range map[string]func() ([]byte, error){secretFile: d.CurrentSecret, previousSecretFile: d.PreviousSecret} {
+		if secret, err := read(); err != nil || len(secret) == 0 {
+			t.Fatalf("our own %s: %v", name, err)
+		}
+		if err := os.Chown(d.path(name), os.Geteuid()+1, -1); err != nil {
+			t.Skip("only root can give a file to another user:", err)
+		}
+		if secret, err := read(); err == nil || secret != nil {
+			t.Errorf("a third user's %s was read", name)
 		}
 	}
 }
