@@ -85,10 +85,16 @@ func (s *Shared) record(ctx context.Context, entry Entry, consequence string) er
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnTimeout)
 	defer cancel()
 	at, err := s.position(ctx)
-	if err != nil || at.ID == "" {
+	if err != nil || (at.ID == "" && s.Place == "") {
 		return err
 	}
-	if err = s.find(ctx, at); err == nil {
+	if at.ID == "" {
+		at, err = s.settle(ctx)
+	}
+	if err == nil {
+		err = s.find(ctx, at)
+	}
+	if err == nil {
 		err = s.put(ctx, at, fmt.Sprintf("%s/%d-%s%s", at.ID, protocol.TSOf(s.Now()), newID(), entrySuffix), entry)
 	}
 	if err != nil {

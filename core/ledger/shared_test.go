@@ -10,6 +10,7 @@ import (
 
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/internal/objectstore"
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // silent is a region that never answers.
@@ -54,4 +55,16 @@ func TestAnErasureWhileTheHomeRegionIsDown(t *testing.T) {
 			t.Errorf("the ledger has %d entries, %v", entries, err)
 		}
 	})
+}
+
+func TestNothingGoesUnrecordedWhileALedgerCannotBegin(t *testing.T) {
+	s := coreIn(t, newLedger(t, "").registry, t.TempDir())
+	s.Open = func(context.Context, string) (objectstore.Store, func(), error) {
+		return nil, nil, errors.New("there is no such bucket")
+	}
+	if err := s.RecordErasure(t.Context(), "w", Erasure{UserID: "eve"}, nothing); !protocol.HasCode(err, protocol.CodeConflict) {
+		t.Errorf("the erasure gave %v", err)
+	}
+	s.Open = openFolder
+	check(t, s.RecordErasure(t.Context(), "w", Erasure{UserID: "eve"}, nothing))
 }
