@@ -73,6 +73,9 @@ func TestNothingStaleIsServed(t *testing.T) {
 			f.project(f.inner, "general", leaves("alice"))
 			f.takeOver(f.cache)
 		},
+		"after a move stored a channel that had been asked for": func(t *testing.T, f *fixture, _ *services.Redis) {
+			check(t, f.inner.Project(t.Context(), 0, f.commit("random", joins("alice"))))
+		},
 		"after a projection overtook a fill": func(_ *testing.T, f *fixture, _ *services.Redis) {
 			f.takeOver(f.cache)
 			f.inner.afterSeats = func() { f.project(f.cache, "general", leaves("alice")) }

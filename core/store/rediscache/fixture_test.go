@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ import (
 	"github.com/dunlin-im/dunlin/deploy/process"
 )
 
-// watched counts the reads that reach a store, and lets a test act in the middle of a call.
+// watched counts the reads that find a channel in a store, and lets a test act in the middle of a call.
 type watched struct {
 	store.Store
 	reads        atomic.Int64
@@ -28,8 +29,10 @@ type watched struct {
 }
 
 func (w *watched) Seats(ctx context.Context, shard int, workspace string, ids []string, user string) ([]store.Seat, error) {
-	w.reads.Add(1)
 	seats, err := w.Store.Seats(ctx, shard, workspace, ids, user)
+	if slices.ContainsFunc(seats, func(seat store.Seat) bool { return seat.Head != nil }) {
+		w.reads.Add(1)
+	}
 	if act := w.afterSeats; act != nil {
 		w.afterSeats = nil
 		act()
@@ -97,7 +100,7 @@ func (f *fixture) project(owner store.Store, channel string, member *store.Membe
 	check(f.t, owner.Project(f.t.Context(), 0, f.commit(channel, member)))
 }
 
-// wantFresh compares the cache's answer with the store's, and reports whether Redis gave all of it.
+// wantFresh compares the cache's answer with the store's, and reports whether Redis gave every channel that exists.
 func (f *fixture) wantFresh(user string) (warm bool) {
 	f.t.Helper()
 	ids, before := []string{"general", "random", "missing"}, f.inner.reads.Load()
