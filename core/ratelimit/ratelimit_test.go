@@ -53,6 +53,9 @@ func TestTheBusiestWorkspaceIsRefusedFirst(t *testing.T) {
 		time.Sleep(time.Second)
 		wantPassed(t, "the quiet one, first in the next second", offer(l, "quiet", 100, 0), 100)
 		wantPassed(t, "one with few commands, but large", offer(l, "bulky", 3, 1<<20), 0)
+		wantPassed(t, "one whose size is not yet known", offer(l, "chunked", 1, 0), 1)
+		l.Weigh("chunked", 2<<20)
+		wantPassed(t, "that one, once its body is read", offer(l, "chunked", 1, 0), 0)
 		load.Add(-1)
 		wantPassed(t, "the loud one, once there is room", offer(l, "loud", 500, 0), 500)
 

@@ -64,12 +64,7 @@ func (t *tenant) advance(second int64) {
 // limit, when work piles up, those that ask most are refused before the core refuses everyone.
 func (l *Limiter) allowWorkspace(workspace string, bytes int, now time.Time) error {
 	elapsed := now.Sub(l.started)
-	second := int64(elapsed / time.Second)
-	t := l.tenantAt(workspace, second)
-	t.now += commandBytes + bytes
-	if l.busiest.advance(second); t.recent() > l.busiest.recent() {
-		l.busiest = t
-	}
+	t := l.addDemand(workspace, commandBytes+bytes, elapsed)
 	switch {
 	case l.PerWorkspace > 0 && t.commands >= l.PerWorkspace:
 		refusal := protocol.Errorf(protocol.CodeRateLimited, "the workspace has sent more than %d commands a second", l.PerWorkspace)
@@ -80,6 +75,27 @@ func (l *Limiter) allowWorkspace(workspace string, bytes int, now time.Time) err
 	}
 	t.commands++
 	return nil
+}
+
+// Weigh counts the body of a command that was allowed before its size was known.
+func (l *Limiter) Weigh(workspace string, bytes int) {
+	if l.PerUser == 0 || bytes == 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.addDemand(workspace, bytes, time.Since(l.started))
+}
+
+// addDemand needs mu.
+func (l *Limiter) addDemand(workspace string, weight int, elapsed time.Duration) *tenant {
+	second := int64(elapsed / time.Second)
+	t := l.tenantAt(workspace, second)
+	t.now += weight
+	if l.busiest.advance(second); t.recent() > l.busiest.recent() {
+		l.busiest = t
+	}
+	return t
 }
 
 func errOverShare() error {

@@ -145,11 +145,7 @@ func (api *API) dispatch(w http.ResponseWriter, r *http.Request, routes []route)
 // admit makes who the caller, unless they are to be refused whatever they ask.
 func (c *call) admit(who origin) (err error) {
 	if who.socket == nil {
-		bytes := 0
-		if !protocol.IsTransferPath(c.request.URL.Path) { // a file waits in no backlog
-			bytes = int(min(max(c.request.ContentLength, 0), protocol.MaxBodyBytes))
-		}
-		if err := c.Limiter.Allow(who.Identity, bytes); err != nil {
+		if err := c.Limiter.Allow(who.Identity, 0); err != nil {
 			return err
 		}
 	}
@@ -184,6 +180,9 @@ func (c *call) noteActivity(who origin, r route) {
 func (c *call) exchangeJSON(who origin, r route) (err error) {
 	if c.body, err = readBody(c.writer, c.request, protocol.MaxBodyBytes); err != nil {
 		return err
+	}
+	if who.socket == nil { // a frame was weighed whole
+		c.Limiter.Weigh(c.caller.Workspace, len(c.body))
 	}
 	c.noteActivity(who, r)
 	var cancel context.CancelFunc
