@@ -76,7 +76,7 @@ func (at site) testCompose(t *testing.T) {
 
 	// The search server and Kafka are not run: a core serves chat without them.
 	nextHost, hosts := newNetwork(), map[string]string{}
-	addresses := []string{"cassandra:9042", at.cassandra, "redis:6379", at.redis, "s3:8333", at.s3.Address, "S3_BUCKET=dunlin", "S3_BUCKET=" + at.s3.Bucket}
+	addresses := []string{"cassandra:9042", at.cassandra, "redis://redis:6379", "redis://" + at.redis, "s3:8333", at.s3.Address, "S3_BUCKET=dunlin", "S3_BUCKET=" + at.s3.Bucket}
 	for name, s := range project.Services {
 		hosts[name] = nextHost()
 		addresses = append(addresses, name+":", hosts[name]+":")
