@@ -56,7 +56,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, v variant) *fixture {
-	verifier, err := token.NewVerifier(t.Context(), token.Config{Secret: secret})
+	verifier, err := token.NewVerifier(t.Context(), token.Config{Secrets: token.FixedSecret(secret)})
 	check(t, err)
 	f := &fixture{
 		variant: v,

@@ -277,7 +277,7 @@ func (s *server) secondEdge() *server {
 		s.t.Cleanup(up.Close)
 		cores, linked = up, func() bool { return up.Cores() == len(d.cores) }
 	}
-	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secret: []byte(secret)}))(s.t)
+	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secrets: token.FixedSecret([]byte(secret))}))(s.t)
 	second := must(edge.Listen(edge.Config{Listen: "127.0.0.1:0", Verifier: verifier, Logger: s.logger, Linger: 100 * time.Millisecond}, cores))(s.t)
 	s.t.Cleanup(func() { check(s.t, second.Shutdown(stopping(s.t))) })
 	eventually(s.t, "the second edge is linked", linked)

@@ -121,7 +121,7 @@ func (s *server) coreConfig(region string, storage store.Store) core.Config {
 
 func (s *server) start() {
 	s.t.Helper()
-	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secret: []byte(secret)}))(s.t)
+	verifier := must(token.NewVerifier(s.t.Context(), token.Config{Secrets: token.FixedSecret([]byte(secret))}))(s.t)
 	config := edge.Config{Listen: s.listen, Verifier: verifier, Logger: s.logger, Linger: 100 * time.Millisecond, ResetSecret: []byte(secret), SignInSecrets: token.FixedSecret([]byte(secret))}
 	if s.configureEdge != nil {
 		s.configureEdge(&config)

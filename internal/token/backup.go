@@ -34,7 +34,7 @@ func VerifyBackup(ctx context.Context, secrets *Secrets, raw string) (protocol.B
 	)
 	if secrets.find(func(secret []byte) bool {
 		var verifier *Verifier
-		if verifier, err = NewVerifier(ctx, Config{Secret: backupKey(secret)}); err == nil {
+		if verifier, err = NewVerifier(ctx, Config{Secrets: FixedSecret(backupKey(secret))}); err == nil {
 			claims, err = verifier.Verify(ctx, raw)
 		}
 		return err == nil || protocol.HasCode(err, protocol.CodeTokenExpired)

@@ -67,7 +67,7 @@ func (h *keyHost) publish(keys map[string]crypto.Signer) {
 }
 
 func (h *keyHost) verifier(secret []byte) *Verifier {
-	v, err := NewVerifier(h.t.Context(), Config{Secret: secret, JWKSURL: h.url, Issuer: issuer, Audience: audience})
+	v, err := NewVerifier(h.t.Context(), Config{Secrets: FixedSecret(secret), JWKSURL: h.url, Issuer: issuer, Audience: audience})
 	check(h.t, err)
 	start := time.Now()
 	v.keys.now = func() time.Time { return start.Add(time.Duration(h.skipped.Load())) }

@@ -52,7 +52,7 @@ func check(t *testing.T, err error) {
 }
 
 func TestASignedTokenVerifies(t *testing.T) {
-	v, err := NewVerifier(t.Context(), Config{Secret: secret})
+	v, err := NewVerifier(t.Context(), Config{Secrets: FixedSecret(secret)})
 	check(t, err)
 	began, expires := time.Now().Unix(), time.Now().Add(time.Hour).Truncate(time.Second)
 	for signed, want := range map[protocol.Identity]protocol.Identity{
@@ -77,7 +77,7 @@ func TestSignRefusesWhatCouldNotBeVerified(t *testing.T) {
 }
 
 func TestVerifyWithASecret(t *testing.T) {
-	v, err := NewVerifier(t.Context(), Config{Secret: secret})
+	v, err := NewVerifier(t.Context(), Config{Secrets: FixedSecret(secret)})
 	check(t, err)
 	with := func(changes jwt.MapClaims) string { return mint(t, jwt.SigningMethodHS256, secret, "", changes) }
 	in := func(d time.Duration) int64 { return time.Now().Add(d).Unix() }
@@ -116,7 +116,7 @@ func TestConfigsThatAreRefused(t *testing.T) {
 		"no key at all":             {},
 		"a JWKS with no issuer":     {JWKSURL: host.url, Audience: audience},
 		"a JWKS with no audience":   {JWKSURL: host.url, Issuer: issuer},
-		"an issuer with no JWKS":    {Secret: secret, Issuer: issuer},
+		"an issuer with no JWKS":    {Secrets: FixedSecret(secret), Issuer: issuer},
 		"a JWKS URL with no scheme": {JWKSURL: "keys.json", Issuer: issuer, Audience: audience},
 	} {
 		if _, err := NewVerifier(t.Context(), cfg); err == nil {

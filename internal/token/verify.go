@@ -19,9 +19,8 @@ const notBeforeLeeway = time.Minute
 
 // Config says whose tokens to accept. It needs a secret, JWKSURL or both.
 type Config struct {
-	// Secrets, or else the one Secret, check HS256 tokens. With neither they are refused.
+	// Secrets check HS256 tokens. With none they are refused.
 	Secrets *Secrets
-	Secret  []byte
 	// JWKSURL serves the keys that check RS256, ES256 and EdDSA tokens.
 	JWKSURL string
 	// Issuer and Audience are required of tokens checked through JWKSURL, since an
@@ -43,7 +42,7 @@ type Verifier struct {
 // ctx and a short timeout; a failure is logged, and Verify tries again.
 func NewVerifier(ctx context.Context, cfg Config) (*Verifier, error) {
 	v := &Verifier{
-		secrets:  cmp.Or(cfg.Secrets, FixedSecret(cfg.Secret)),
+		secrets:  cfg.Secrets,
 		issuer:   cfg.Issuer,
 		audience: cfg.Audience,
 		parser:   jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding()),
