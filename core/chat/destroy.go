@@ -111,8 +111,7 @@ func (s *Service) batchOf(ctx context.Context, h history.Reader, events []*store
 		batch.Events, bytes = events[:i+1], bytes+events[i].Weight()
 	}
 	if segment != nil {
-		stale := func([]byte) ([]byte, error) { return []byte{store.FormatVersion}, nil }
-		_, err = store.Update(ctx, s.Backend.RegistryIn(h.View.Region), store.StaleFileName(h.View.ID.Workspace, batch.File), stale)
+		err = store.Set(ctx, s.Backend.RegistryIn(h.View.Region), store.StaleFileName(h.View.ID.Workspace, batch.File), []byte{store.FormatVersion})
 	}
 	return batch, err
 }

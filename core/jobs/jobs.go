@@ -146,8 +146,7 @@ func (q *Queue) activate(ctx context.Context, part *Part, edit func(*Part)) (sto
 	registry := q.Peers.RegistryIn(part.Region)
 	list := func() error {
 		mark := []byte(rand.Text())
-		_, err := store.Update(ctx, registry, activeName(part.Kind, part.Workspace, part.ID), func([]byte) ([]byte, error) { return mark, nil })
-		return err
+		return store.Set(ctx, registry, activeName(part.Kind, part.Workspace, part.ID), mark)
 	}
 	if err = list(); err != nil {
 		return nil, err
@@ -209,7 +208,7 @@ func (q *Queue) Void(ctx context.Context, part *Part, why *protocol.Error) error
 // Remove forgets a job that has ended.
 func (q *Queue) Remove(ctx context.Context, parts Parts) (err error) {
 	for i := 0; i < len(parts) && err == nil; i++ {
-		_, err = store.Update(ctx, q.Peers.RegistryIn(parts[i].Region), parts[i].name(), func([]byte) ([]byte, error) { return nil, nil })
+		err = store.Set(ctx, q.Peers.RegistryIn(parts[i].Region), parts[i].name(), nil)
 	}
 	return err
 }

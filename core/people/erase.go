@@ -17,8 +17,7 @@ type Erasing struct {
 }
 
 func (s *Service) remove(ctx context.Context, name store.RecordName) error {
-	_, err := store.Update(ctx, s.Chat.Backend, name, func([]byte) ([]byte, error) { return nil, nil })
-	return err
+	return store.Set(ctx, s.Chat.Backend, name, nil)
 }
 
 // Erase removes a user's devices, blocks and choices of privacy, hides their profile, and

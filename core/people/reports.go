@@ -138,7 +138,7 @@ func (s *Service) Resolve(ctx context.Context, c channel.Caller, id string, requ
 		return nil
 	})
 	if err == nil {
-		_, err = store.Update(ctx, s.Chat.Backend, reportName(c.Workspace, id, false), func([]byte) ([]byte, error) { return nil, nil })
+		err = store.Set(ctx, s.Chat.Backend, reportName(c.Workspace, id, false), nil)
 	}
 	return &report, err
 }

@@ -17,7 +17,7 @@ func (s *Service) Erase(ctx context.Context, e people.Erasing) (int64, error) {
 	if err := s.disown(ctx, e.ID, devices); err != nil {
 		return 0, err
 	}
-	_, err = store.Update(ctx, s.Chat.Backend, e.Record(devicesRecord), func([]byte) ([]byte, error) { return nil, nil })
+	err = store.Set(ctx, s.Chat.Backend, e.Record(devicesRecord), nil)
 	return int64(len(devices)), err
 }
 

@@ -38,7 +38,7 @@ func (s *Service) remove(ctx context.Context, workspace, id string) error {
 	if err := s.deleteObjects(ctx, id); err != nil {
 		return err
 	}
-	if _, err := store.Update(ctx, s.registry(), uploadRecord(id), func([]byte) ([]byte, error) { return nil, nil }); err != nil {
+	if err := store.Set(ctx, s.registry(), uploadRecord(id), nil); err != nil {
 		return err
 	}
 	return s.deleteObjects(ctx, id) // a part that arrived meanwhile, and still found the record

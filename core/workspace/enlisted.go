@@ -23,9 +23,7 @@ func enlistedName(id string) store.RecordName { return store.RecordName{Group: "
 // Enlist has every core cache the workspace from its start, for good, and not only from
 // the first request. It is for a workspace with work that no request sets off.
 func (w *Workspace) Enlist(ctx context.Context) error {
-	_, err := store.Update(ctx, w.all.Regions.RegistryIn(w.all.Home), enlistedName(w.ID()), func([]byte) ([]byte, error) {
-		return []byte{store.FormatVersion}, nil
-	})
+	err := store.Set(ctx, w.all.Regions.RegistryIn(w.all.Home), enlistedName(w.ID()), []byte{store.FormatVersion})
 	if err != nil {
 		return fmt.Errorf("enlist the workspace: %w", err)
 	}

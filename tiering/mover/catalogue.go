@@ -40,7 +40,7 @@ func (p *pass) admit(ctx context.Context, file *store.ColdFile, stale bool) erro
 			return err
 		}
 		changed := append([]byte{store.FormatVersion}, rand.Text()...)
-		if err := set(ctx, p.Store, unmergedName(p.workspace, path.Dir(file.Key)), changed); err != nil {
+		if err := store.Set(ctx, p.Store, unmergedName(p.workspace, path.Dir(file.Key)), changed); err != nil {
 			return err
 		}
 	}
@@ -50,7 +50,7 @@ func (p *pass) admit(ctx context.Context, file *store.ColdFile, stale bool) erro
 // deleteFile removes a file that no channel points at or still could, and every record of it.
 func (p *pass) deleteFile(ctx context.Context, key string) error {
 	for _, name := range []store.RecordName{listingName(p.workspace, key), smallName(p.workspace, key)} {
-		if err := set(ctx, p.Store, name, nil); err != nil {
+		if err := store.Set(ctx, p.Store, name, nil); err != nil {
 			return err
 		}
 	}
@@ -62,5 +62,5 @@ func (p *pass) deleteFile(ctx context.Context, key string) error {
 		}
 	}
 	p.ForgetColdFile(ctx, key)
-	return set(ctx, p.Store, store.StaleFileName(p.workspace, key), nil)
+	return store.Set(ctx, p.Store, store.StaleFileName(p.workspace, key), nil)
 }

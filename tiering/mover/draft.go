@@ -235,7 +235,7 @@ func (d *draft) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	err := set(ctx, d.Store, intentName(d.workspace, d.id), nil)
+	err := store.Set(ctx, d.Store, intentName(d.workspace, d.id), nil)
 	d.settled = err == nil
 	return err
 }

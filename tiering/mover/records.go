@@ -70,15 +70,9 @@ func update[T any](ctx context.Context, registry store.Registry, name store.Reco
 	return record, err
 }
 
-// set durably stores a value, or for nil removes the record.
-func set(ctx context.Context, registry store.Registry, name store.RecordName, value []byte) error {
-	_, err := store.Update(ctx, registry, name, func([]byte) ([]byte, error) { return value, nil })
-	return err
-}
-
 // mark stores a record whose name says it all.
 func mark(ctx context.Context, registry store.Registry, name store.RecordName) error {
-	return set(ctx, registry, name, []byte{store.FormatVersion})
+	return store.Set(ctx, registry, name, []byte{store.FormatVersion})
 }
 
 // list returns all the records of a group whose names follow after's.

@@ -97,7 +97,7 @@ func (p *pass) recover(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return set(ctx, p.Store, name, nil)
+	return store.Set(ctx, p.Store, name, nil)
 }
 
 func (p *pass) holds(ctx context.Context, i *intent) (bool, error) {
