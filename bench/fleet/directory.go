@@ -89,7 +89,7 @@ type arrival struct {
 
 func (f *fleet) addCore(ctx context.Context) (a arrival, err error) {
 	a.cpu, a.took, err = spend(func() error {
-		if _, err := f.startCore(ctx); err != nil {
+		if err := f.startCore(ctx); err != nil {
 			return err
 		}
 		return f.await(ctx, "the new core has every session", func() bool { return f.agreed() && f.directoriesMatch(ctx) })

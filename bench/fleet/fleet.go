@@ -74,30 +74,29 @@ func (f *fleet) join(ctx context.Context, self gossip.Node, credentials *pki.Cre
 }
 
 // startCore returns once the core serves.
-func (f *fleet) startCore(ctx context.Context) (*coreNode, error) {
+func (f *fleet) startCore(ctx context.Context) error {
 	self := gossip.Node{Name: fmt.Sprint("core-", len(f.cores)), Role: protocol.NodeCore, Region: region}
 	credentials, err := f.credentialsOf(self)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	listener, err := link.Listen(anyPort, credentials)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	self.RelayAddr = listener.Addr().String()
 	links, err := f.join(ctx, self, credentials)
 	if err != nil {
-		return nil, errors.Join(err, listener.Close())
+		return errors.Join(err, listener.Close())
 	}
 	config := core.Config{Store: f.store, Logger: slog.New(slog.DiscardHandler)}
 	running, err := core.Join(ctx, core.ClusterConfig{Config: config, HomeRegion: region, Links: links, Listener: listener})
 	if err != nil {
 		links.Gossip.Close()
-		return nil, err
+		return err
 	}
-	node := &coreNode{running, links.Gossip}
-	f.cores = append(f.cores, node)
-	return node, nil
+	f.cores = append(f.cores, &coreNode{running, links.Gossip})
+	return nil
 }
 
 // everyNode reports whether something is true of each live node's gossip.

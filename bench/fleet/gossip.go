@@ -20,7 +20,7 @@ const (
 
 // converge starts a core and the edges, and waits until all know each other.
 func (f *fleet) converge(ctx context.Context) error {
-	if _, err := f.startCore(ctx); err != nil {
+	if err := f.startCore(ctx); err != nil {
 		return err
 	}
 	began := time.Now()
