@@ -42,9 +42,9 @@ func Plants() []Plant {
 			" if PLANTED && events[0].Seq%50 == 0 { return };",
 		},
 		{
-			check.ReadYourWrites, "reads leave out what only the owner's memory has",
+			check.ReadYourWrites, "some reads leave out what only the owner's memory has",
 			"core/shard/view.go", "ch := s.channels[view.ID]",
-			`; if PLANTED && p.query.User != "" { continue }`,
+			`; if PLANTED && p.query.User != "" && s.position > 30 && s.position%3 == 0 { continue }`,
 		},
 		{
 			check.NoLeak, "whoever is not in a private channel may read it",
