@@ -88,7 +88,9 @@ func TestConnectionsThatDoNotSignInGiveWayToThoseThatDo(t *testing.T) {
 	over(t, everyVariant, func(t *testing.T, f *fixture) {
 		const most = 3
 		f.cfg.PerAddress.Connections, f.cfg.HelloTimeout = most, 2*patience
-		alice := f.start().signIn("alice")
+		// Each dial first lists the edges, on a kept connection that would otherwise be cut off in its turn.
+		f.start().call(http.MethodGet, "/v1/channels", "", "Authorization", "Bearer "+tokenFor(t, "alice"))
+		alice := f.signIn("alice")
 		silent, upgraded := f.dialTCP(), f.dial()
 		// A WebSocket can be counted a moment after its handshake, so more than enough follow.
 		for range 3 * most {
