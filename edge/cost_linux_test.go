@@ -8,6 +8,8 @@ import (
 	"net"
 	"runtime"
 	"testing"
+
+	"github.com/dunlin-im/dunlin/protocol"
 )
 
 // None of these tests is parallel, since each measures the whole process.
@@ -21,7 +23,7 @@ func liveHeap() int {
 }
 
 func TestAnIdleWebSocketHoldsNoGoroutineAndNoBuffer(t *testing.T) {
-	const count = 300
+	const count = protocol.MaxUserConnections - 1
 	// The client's socket and the fake core's record count too.
 	const budget = 2500
 	f := newFixture(t, plainWS).start()

@@ -18,6 +18,14 @@ const (
 // channel of its workspace, and post as any member.
 func (r Role) ManagesChannels() bool { return r == RoleServer || r == RoleAdmin }
 
+// Allowance multiplies a user's limits of rate and connections: a backend acts for many users.
+func (r Role) Allowance() int {
+	if r.ManagesChannels() {
+		return 100
+	}
+	return 1
+}
+
 // Identity is who a valid token speaks for.
 type Identity struct {
 	Workspace string

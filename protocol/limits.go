@@ -68,6 +68,8 @@ const (
 	// MaxQueueBytes bounds what waits for one connection. A reader that falls
 	// further behind is closed with [CodeSlowReader] and resumes by sync.
 	MaxQueueBytes = 4 << 20
+	// MaxUserConnections bounds a user's connections to one edge, times [Role.Allowance].
+	MaxUserConnections = 256
 	// SyncPageBytes ends a page of a sync. With its last frame a page stays
 	// under half of MaxQueueBytes, which leaves room for live events.
 	SyncPageBytes = 512 << 10

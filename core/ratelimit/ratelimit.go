@@ -17,8 +17,6 @@ import (
 const (
 	// burstSeconds of a user's allowance can be spent at once.
 	burstSeconds = 2
-	// backendFactor raises the limit of the roles that act for many users.
-	backendFactor = 100
 	// sweepInterval is how often users who are back at a full allowance are forgotten,
 	// and workspaces that have been silent for as long.
 	sweepInterval = time.Minute
@@ -71,10 +69,7 @@ func (l *Limiter) Allow(who protocol.Identity, bytes int) error {
 	}
 	bucket := l.buckets[who]
 	if bucket == nil {
-		limit := l.PerUser
-		if who.Role.ManagesChannels() {
-			limit *= backendFactor
-		}
+		limit := l.PerUser * float64(who.Role.Allowance())
 		bucket = rate.NewLimiter(rate.Limit(limit), int(math.Ceil(limit*burstSeconds)))
 		l.buckets[who] = bucket
 	}

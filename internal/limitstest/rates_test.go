@@ -97,6 +97,26 @@ func rateTrials() []trial {
 			c.signIn()
 			c.want("a connection that had signed in", alive.ask(`{"type":"ping"}`).Code, taken)
 		}},
+		{what: "a user's connections to one edge", run: func(c *client) {
+			bob := c.as("bob", protocol.RoleMember)
+			first := bob.signIn()
+			for range protocol.MaxUserConnections - 1 {
+				bob.signIn()
+			}
+			for range 10 * protocol.MaxUserConnections {
+				extra := bob.dial()
+				c.want("one too many", extra.ask(bob.hello()).Code, protocol.CodeRateLimited)
+				_ = extra.conn.CloseNow()
+			}
+			c.signIn()
+			c.want("the oldest", first.ask(`{"type":"ping"}`).Code, taken)
+			_ = first.conn.CloseNow()
+			for refused := true; refused; { // until the edge has seen it go
+				next := bob.dial()
+				refused = next.ask(bob.hello()).Code != taken
+				_ = next.conn.CloseNow()
+			}
+		}},
 		{what: "time to say `hello`", elsewhere: "edge TestAClientThatNeverSaysHelloIsClosed"},
 		{what: "silence, or reading nothing", elsewhere: "edge TestPongsKeepAConnectionThatSilenceLoses"},
 		{what: "silence, or reading nothing", elsewhere: "edge TestAClientThatNeverReadsIsCutOff"},

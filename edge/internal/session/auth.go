@@ -31,6 +31,9 @@ func (s *Session) signIn(frame []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := s.hub.seats.take(claims.Identity); err != nil {
+		return err
+	}
 	ctx, cancel := s.hub.callContext()
 	defer cancel()
 	opening := relay.Session{
@@ -42,6 +45,7 @@ func (s *Session) signIn(frame []byte) error {
 	s.visit = nil
 	epoch, err := s.hub.link.Open(ctx, opening)
 	if err != nil {
+		s.hub.seats.free(claims.Identity)
 		return s.hub.explain(ctx, "open a session", err)
 	}
 	s.opened = true

@@ -58,6 +58,7 @@ type Hub struct {
 	traced relay.TracedLink
 
 	table   table
+	seats   seats
 	backlog backlog
 
 	closing    context.Context // ends at CloseAll

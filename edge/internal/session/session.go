@@ -72,7 +72,7 @@ type Session struct {
 
 	// The reader owns these.
 	lines  lineSplitter
-	opened bool             // whether the core knows the session
+	opened bool             // whether the core knows the session, which then has a seat
 	visit  *admission.Visit // until it signs in
 }
 
@@ -203,6 +203,7 @@ func (s *Session) End() {
 	s.hub.table.remove(s)
 	s.hub.metrics.ends.Count(cmp.Or(reason, byClient))
 	if s.opened {
+		s.hub.seats.free(who)
 		s.hub.link.Close(s.id)
 	}
 	level := slog.LevelDebug
