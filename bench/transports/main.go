@@ -48,7 +48,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	options.Register(flags)
 	flags.IntVar(&p.sessions, "sessions", 1000, "how many connect")
 	flags.IntVar(&p.groupSize, "group", 50, "the members of each group")
-	flags.DurationVar(&p.duration, "for", 8*time.Second, "how long each rate is measured")
+	flags.DurationVar(&p.duration, "for", 15*time.Second, "how long each rate is measured")
 	rates := flags.String("rates", "20,600", "messages a second, as a `list`")
 	only := flags.String("only", "", "run one `server`: baseline or dunlin")
 	listen := flags.String(baselineFlag, "", "be the baseline, on this `address`")
