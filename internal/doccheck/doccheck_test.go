@@ -125,6 +125,8 @@ func TestLimitsTable(t *testing.T) {
 		"an address's connections that have not signed in, by default": count(protocol.DefaultAddressConnections, "connections"),
 		"an address's requests that need no token, by default":         count(protocol.DefaultAddressRate, "requests a second"),
 		"an address's invalid tokens":                                  count(protocol.FailedTokenRate, "tokens a second"),
+		"a user's connections to one edge":                             count(protocol.MaxUserConnections, "connections"),
+		"a connection's `refresh` frames":                              count(protocol.RefreshRate, "frames a second"),
 		"time to say `hello`":                                          count(int(protocol.HelloTimeout.Seconds()), "s"),
 		"silence, or reading nothing":                                  count(int(protocol.IdleTimeout.Seconds()), "s"),
 	} {

@@ -79,6 +79,15 @@ func rateTrials() []trial {
 		}),
 		rated("an address's requests that need no token, by default", protocol.DefaultAddressRate, 30*protocol.DefaultAddressRate, defaults, requests("/nothing")),
 		rated("an address's invalid tokens", protocol.FailedTokenRate, 10*protocol.FailedTokenRate, defaults, requests("/v1/channels")),
+		rated("a connection's `refresh` frames", protocol.RefreshRate, protocol.RefreshBurst, defaults, func(c *client, n int) (passed int) {
+			s := c.signIn()
+			for range n {
+				if s.ask(`{"type":"refresh","token":"a guess"}`).Code != protocol.CodeRateLimited {
+					passed++
+				}
+			}
+			return passed
+		}),
 		{what: "rates that are turned off", run: func(c *client) {
 			c.wantNear("the count of invalid tokens", requests("/v1/channels")(c, 2000), 2000, 0)
 			c.wantNear("the count of commands", commands(c.as("bob", protocol.RoleMember), 2000), 2000, 0)

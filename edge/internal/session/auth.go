@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
 	"github.com/dunlin-im/dunlin/protocol/relay"
@@ -102,6 +104,12 @@ func (s *Session) queueRefresh(frame []byte) error {
 	var request protocol.RefreshFrame
 	if err := protocol.UnmarshalRequest(frame, &request); err != nil {
 		return err
+	}
+	if s.refreshRate == nil {
+		s.refreshRate = rate.NewLimiter(protocol.RefreshRate, protocol.RefreshBurst)
+	}
+	if !s.refreshRate.Allow() {
+		return protocol.Errorf(protocol.CodeRateLimited, "this connection sent more than %d refreshes a second", protocol.RefreshRate)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/dunlin-im/dunlin/edge/internal/admission"
 	"github.com/dunlin-im/dunlin/internal/token"
 	"github.com/dunlin-im/dunlin/protocol"
@@ -74,6 +76,8 @@ type Session struct {
 	lines  lineSplitter
 	opened bool             // whether the core knows the session, which then has a seat
 	visit  *admission.Visit // until it signs in
+	// refreshRate is nil until the first refresh.
+	refreshRate *rate.Limiter
 }
 
 // unlock releases mu and hands the writers whatever has become due.
