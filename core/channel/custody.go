@@ -20,6 +20,11 @@ func Overtaken() error {
 	return protocol.Errorf(protocol.CodeOutOfOrder, "the channel or its policy changed meanwhile")
 }
 
+// SweptBy reports whether a later view has a new basis for destroying, or has passed more of v's events.
+func (v *View) SweptBy(later *View) bool {
+	return v.Marks.GetBasis() != later.Marks.GetBasis() || v.Marks.Passed(0, v.Head.Seq) != later.Marks.Passed(0, v.Head.Seq)
+}
+
 // OpenStay returns a member's present stay.
 func OpenStay(member *store.Member) *store.Stay {
 	return &store.Stay{JoinedSeq: member.JoinedSeq, JoinedTs: member.JoinedTs, HiddenThrough: member.HiddenThrough}

@@ -65,16 +65,22 @@ func (s *Service) unlessOvertaken(ctx context.Context, view *channel.View, err e
 		return err
 	}
 	now, viewErr := s.SystemView(ctx, view.ID)
-	if viewErr == nil && (now.Marks.GetBasis() != view.Marks.Basis || now.Marks.Passed(0, view.Head.Seq) != view.Marks.Passed(0, view.Head.Seq)) {
+	if viewErr == nil && view.SweptBy(now) {
 		return channel.Overtaken()
 	}
 	return err
 }
 
-func (s *Service) clearCopies(ctx context.Context, view *channel.View) (err error) {
+// DestroyCopies removes what is doomed from each of the Copies, even if one fails.
+func (s *Service) DestroyCopies(ctx context.Context, id store.ChannelID, doomed *store.Doomed) (err error) {
 	for _, copies := range s.Copies {
-		err = errors.Join(err, copies.Destroy(ctx, view.ID, view.Marks.Doomed))
+		err = errors.Join(err, copies.Destroy(ctx, id, doomed))
 	}
+	return err
+}
+
+func (s *Service) clearCopies(ctx context.Context, view *channel.View) error {
+	err := s.DestroyCopies(ctx, view.ID, view.Marks.Doomed)
 	if err == nil {
 		_, err = s.Do(ctx, view.ID.ID, &channel.Destroy{Caller: channel.System(view.ID.Workspace), Chore: channel.ChoreClear, Cleared: view.Marks.Doomed})
 	}

@@ -120,11 +120,10 @@ type copiesRequest struct {
 
 func (o *Owner) serveCopies(ctx context.Context, body []byte) ([]byte, error) {
 	var request copiesRequest
-	err := protocol.Unmarshal(body, &request)
-	for i := 0; i < len(o.region.Chat.Copies) && err == nil; i++ {
-		err = o.region.Chat.Copies[i].Destroy(ctx, request.ID, request.Doomed)
+	if err := protocol.Unmarshal(body, &request); err != nil {
+		return nil, err
 	}
-	return nil, err
+	return nil, o.region.Chat.DestroyCopies(ctx, request.ID, request.Doomed)
 }
 
 // CopiesOnCores is the one [chat.Copies] of a node that is not a core.

@@ -187,8 +187,7 @@ func (p *pass) unlessChanged(ctx context.Context, view *channel.View, err error)
 	if viewErr != nil || endsPass(err) {
 		return err
 	}
-	was, is := view.Marks, now.Marks
-	if was.GetBasis() != is.GetBasis() || was.ColdThrough() != is.ColdThrough() || was.Passed(0, view.Head.Seq) != is.Passed(0, view.Head.Seq) {
+	if view.SweptBy(now) || view.Marks.ColdThrough() != now.Marks.ColdThrough() {
 		return channel.Overtaken()
 	}
 	return err
