@@ -70,8 +70,10 @@ const (
 	MaxQueueBytes = 4 << 20
 	// MaxUserConnections bounds a user's connections to one edge, times [Role.Allowance].
 	MaxUserConnections = 256
-	// RefreshRate is the refresh frames a second that one connection may send, and RefreshBurst how many at once.
-	RefreshRate, RefreshBurst = 2, 20
+	// RefreshRate is the refresh frames a second that one connection may send.
+	RefreshRate = 2
+	// RefreshBurst is how many of them it may send at once.
+	RefreshBurst = 20
 	// SyncPageBytes ends a page of a sync. With its last frame a page stays
 	// under half of MaxQueueBytes, which leaves room for live events.
 	SyncPageBytes = 512 << 10
