@@ -15,6 +15,7 @@ import (
 	"github.com/dunlin-im/dunlin/core/peers"
 	"github.com/dunlin-im/dunlin/core/store"
 	"github.com/dunlin-im/dunlin/core/store/pebblestore"
+	"github.com/dunlin-im/dunlin/internal/retry"
 	"github.com/dunlin-im/dunlin/protocol"
 )
 
@@ -22,7 +23,8 @@ import (
 type node struct {
 	peers.Peers
 	store.Registry
-	cut atomic.Bool
+	cut   atomic.Bool
+	delay atomic.Int64 // of each swap, as a time.Duration
 }
 
 func (n *node) LocalRegion() string              { return "eu" }
@@ -31,6 +33,11 @@ func (n *node) RegistryIn(string) store.Registry { return n }
 func (n *node) Swap(ctx context.Context, name store.RecordName, old, value []byte) ([]byte, error) {
 	if n.cut.Load() {
 		return nil, errors.New("cut off")
+	}
+	if delay := time.Duration(n.delay.Load()); delay > 0 {
+		if retry.Sleep(ctx, delay, nil); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 	}
 	return n.Registry.Swap(ctx, name, old, value)
 }
@@ -99,6 +106,17 @@ func hang(ctx context.Context, run *Run) (any, error) {
 }
 
 func finish(_ context.Context, run *Run) (any, error) { return Decode[string](run.Checkpoint) }
+
+func TestSlowStoreDoesNotRunAFinishedJobAgain(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var runs atomic.Int32
+		slow := r.work("only", func(context.Context, *Run) (any, error) { return runs.Add(1), nil })
+		slow.delay.Store(int64(2 * stopTimeout))
+		if r.want(r.submit(), time.Minute, protocol.JobDone); runs.Load() != 1 {
+			t.Errorf("the job ran %d times", runs.Load())
+		}
+	})
+}
 
 func TestSilentWorkersJobIsTakenUpFromItsCheckpoint(t *testing.T) {
 	for name, wait := range map[string]time.Duration{"first": time.Second, "other": leaseTime + 2*time.Second} {

@@ -171,10 +171,11 @@ func (w *Worker) run(ctx context.Context, part *Part) {
 		err = cmp.Or(err, encodeErr)
 	}
 	stopping := ctx.Err() != nil && err != nil
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	// If this fails, the part is run again, so only a worker that is stopping is in a hurry.
+	storing, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTime)
 	defer cancel()
-	// If this fails, the part is run again.
-	_ = run.store(ctx, func(p *Part) {
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, cancel) })()
+	_ = run.store(storing, func(p *Part) {
 		if stopping {
 			p.State, p.Holder = protocol.JobQueued, ""
 			return
