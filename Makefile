@@ -51,7 +51,9 @@ LONG_TESTS = ^(TestCluster|Test.*EachStep|TestPagesCrossManyRowsOfGaps)$$
 
 # The edge's guards on allocation are built only without the race detector. Without cgo
 # too, they share what the other targets compile. The end-to-end tests mostly wait, so more
-# run at once than a small machine has processors.
+# run at once than a small machine has processors. Left alone, the race detector would sleep
+# for a second after each package.
+test: export GORACE += atexit_sleep_ms=0
 test: ## Run the tests that need only Go. RACE_ALL=1 puts the longest under the race detector too.
 	go test $(RACE) -parallel 4 $(if $(RACE_ALL),,-skip '$(LONG_TESTS)') ./...
 	$(if $(RACE_ALL),,CGO_ENABLED=0 go test -parallel 4 -run '$(LONG_TESTS)' ./internal/e2e ./tiering/mover ./core/chat)
