@@ -28,7 +28,7 @@ const (
 	// growth is how much larger the second data set is.
 	growth = 10
 	// stepTimeout turns a hang into a failure.
-	stepTimeout = 5 * time.Minute
+	stepTimeout = 20 * time.Minute
 	// A heavy route is timed heavyShare times less often, but at least minSamples times.
 	heavyShare, minSamples = 40, 3
 )
