@@ -67,8 +67,12 @@ func foldEmoji(cluster string) string {
 	if !pictograph(first) && (!strings.HasSuffix(cluster, keycap) || !strings.ContainsRune("0123456789#*", first)) {
 		return ""
 	}
+	// The segmenter joins a rune that is cut short, and what follows it, to the grapheme before.
+	if !utf8.ValidString(cluster) {
+		return ""
+	}
 	rest := strings.Map(func(r rune) rune {
-		if skinTone := r >= 0x1F3FB && r <= 0x1F3FF; skinTone || r == utf8.RuneError || unicode.Is(unicode.Variation_Selector, r) {
+		if skinTone := r >= 0x1F3FB && r <= 0x1F3FF; skinTone || unicode.Is(unicode.Variation_Selector, r) {
 			return -1
 		}
 		return r
