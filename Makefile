@@ -87,9 +87,10 @@ lint: ## Check all code, that the modules are tidy, and that the linker can drop
 	@mkdir -p bin && CGO_ENABLED=0 go build -ldflags=-dumpdep -o bin/dunlin ./cmd/dunlin 2>bin/linked.txt
 	@! grep -m1 '<ReflectMethod>' bin/linked.txt
 
+# Left alone, a worker may spend a minute shrinking one input that did not fail.
 fuzz: ## Run each fuzz test for FUZZTIME.
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
-		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; \
+		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit 1; \
 	done
 
 bench: build ## Compare Dunlin with other servers, on Linux. NATS, CENTRIFUGO and WUKONGIM are paths; BENCHFLAGS=-h lists the options.
