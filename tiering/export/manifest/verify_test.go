@@ -3,6 +3,7 @@ package manifest
 import (
 	"crypto/ed25519"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -19,7 +20,7 @@ func signedExport(t *testing.T, region string, parts int, part []byte) fstest.Ma
 		Regions: []protocol.ManifestRegion{{Region: region, Parts: parts, LastPart: protocol.Digest(part)}},
 	})
 	if err != nil {
-		t.Skip("the region is not UTF-8")
+		t.Fatal(err)
 	}
 	return fstest.MapFS{
 		protocol.ManifestName: {Data: top}, protocol.SignatureName: {Data: ed25519.Sign(private, top)},
@@ -42,7 +43,7 @@ func FuzzVerify(f *testing.F) {
 	f.Add("r", 1, soundPart)
 	f.Add("../r", -1, []byte(`{"files":[{"path":"../manifest.json","size":-2}]}`))
 	f.Fuzz(func(t *testing.T, region string, parts int, part []byte) {
-		folder := signedExport(t, region, parts, part)
+		folder := signedExport(t, strings.ToValidUTF8(region, ""), parts, part)
 		if _, err := Verify(folder, ""); err != nil {
 			return
 		}
